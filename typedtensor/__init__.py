@@ -1,0 +1,1 @@
+"""Typed, functional tensors."""
