@@ -1,1 +1,61 @@
-"""Typed, functional tensors."""
+"""Typed, functional tensors: shapes checked by mypy, kernels compiled by Numba.
+
+The imports below are the list of public names. Type checkers read them, and the run time
+carries each out when its name is first used, so `import typedtensor` loads nothing.
+"""
+
+from typing import TYPE_CHECKING
+
+from typedtensor._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from typedtensor import dims as dims
+    from typedtensor.core.tensor import Tensor as Tensor
+    from typedtensor.shapes.arithmetic import (
+        Add as Add,
+        Dim as Dim,
+        Div as Div,
+        Mul as Mul,
+        Rank0 as Rank0,
+        Rank1 as Rank1,
+        Rank2 as Rank2,
+        Rank3 as Rank3,
+        Rank4 as Rank4,
+        Rank5 as Rank5,
+        Rank6 as Rank6,
+        Sub as Sub,
+    )
+    from typedtensor.shapes.dtypes import (
+        BFloat16 as BFloat16,
+        Bool as Bool,
+        Complex as Complex,
+        Complex64 as Complex64,
+        Complex128 as Complex128,
+        DType as DType,
+        Float16 as Float16,
+        Float32 as Float32,
+        Float64 as Float64,
+        Floating as Floating,
+        Inexact as Inexact,
+        Int8 as Int8,
+        Int16 as Int16,
+        Int32 as Int32,
+        Int64 as Int64,
+        Integer as Integer,
+        Numeric as Numeric,
+        Real as Real,
+        SignedInteger as SignedInteger,
+        UInt8 as UInt8,
+        UInt16 as UInt16,
+        UInt32 as UInt32,
+        UInt64 as UInt64,
+        UnsignedInteger as UnsignedInteger,
+    )
+    from typedtensor.shapes.errors import (
+        DTypeError as DTypeError,
+        ShapeError as ShapeError,
+        TraceError as TraceError,
+        TypedTensorError as TypedTensorError,
+    )
+else:
+    __getattr__, __dir__, __all__ = lazy_exports(__name__)

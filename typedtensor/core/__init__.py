@@ -1,0 +1,1 @@
+"""`Tensor`, tracing, trees and the cache of compiled programs."""

@@ -1,0 +1,41 @@
+"""Graphs compiled for the layouts of their inputs, and the cache of them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from typedtensor.backends.cpu.executable import Executable
+from typedtensor.backends.cpu.memory import size_class
+from typedtensor.compiler.pipeline import plan_graph
+from typedtensor.core.layout import Layout
+from typedtensor.core.tensor import Tensor, make_tensor
+from typedtensor.ir.graph import Graph
+
+
+class Program:
+    """Machine code for one graph. Calls may overlap, from any thread."""
+
+    def __init__(self, graph: Graph, layouts: Sequence[Layout]) -> None:
+        plan = plan_graph(graph, [layout.view for layout in layouts])
+        self.launch = Executable(plan).launch
+        """Runs the plan, given the address of each input and then of each fresh buffer."""
+        self.allocators = tuple(size_class(nbytes).lease for nbytes in plan.fresh_bytes)
+        """For each fresh buffer, the function that leases it."""
+        self.results = tuple(
+            (Layout.of(node.spec, view.strides), slot, view.offset * node.dtype.itemsize)
+            for node, (slot, view) in zip(graph.outputs, plan.results, strict=True)
+        )
+        """For each output: its layout, the input or fresh buffer it lies in, and its offset."""
+
+    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        leases = [allocate() for allocate in self.allocators]
+        addresses = [x._address for x in inputs] + [lease.address for lease in leases]
+        self.launch(*addresses)
+        owners = [x._owner for x in inputs] + leases
+        return [
+            make_tensor(layout, addresses[slot] + offset, owners[slot])
+            for layout, slot, offset in self.results
+        ]
+
+
+program_for = lru_cache(maxsize=1024)(Program)
+"""The program of a graph and a tuple of layouts."""

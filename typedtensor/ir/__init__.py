@@ -1,0 +1,1 @@
+"""The graph, and the primitives that it is made of, as data."""

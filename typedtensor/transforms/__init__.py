@@ -1,0 +1,1 @@
+"""Functions of functions: compilation, derivatives, batching and control flow."""
