@@ -10,12 +10,14 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from types import FrameType
 from typing import NamedTuple
 
 from typedtensor.core.layout import Layout
 from typedtensor.core.program import program_for
 from typedtensor.core.tensor import Tensor, make_tensor
+from typedtensor.ir.elementwise import Guard
 from typedtensor.ir.graph import Compound, Graph, GraphBuilder, Node, Origin, Primitive, Spec
 from typedtensor.ir.movement import Movement
 from typedtensor.shapes.errors import TraceError
@@ -46,8 +48,9 @@ class Closure(NamedTuple):
 class Trace:
     """A graph under construction. Traces nest, and an inner one captures the outer's tensors."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, locates: bool) -> None:
         self.builder = GraphBuilder()
+        self.locates = locates
         self.is_open = True
         self.values: dict[Node, Tensor] = {}
         """The tensors that inputs stand for, where they are known while tracing."""
@@ -74,12 +77,18 @@ class Trace:
         return Closure(graph, tuple([self.values[node] for node in self._captured.values()]))
 
 
-def trace(function: Callable[..., Sequence[Tensor]], arguments: Sequence[Spec | Tensor]) -> Closure:
+def trace(
+    function: Callable[..., Sequence[Tensor]],
+    arguments: Sequence[Spec | Tensor],
+    *,
+    locates: bool = True,
+) -> Closure:
     """Records `function`, which takes one tensor for each of `arguments`.
 
     Where an argument is a tensor and not a spec, `evaluate` can find values that depend on it.
+    Nodes note the user's line if `locates`, which is wrong for a graph that many lines will share.
     """
-    recording = Trace()
+    recording = Trace(locates=locates)
     inputs = []
     for argument in arguments:
         if isinstance(argument, Spec):
@@ -100,7 +109,9 @@ def bind(primitive: Primitive, *operands: Tensor) -> Tensor:
     """Applies a primitive."""
     recording = open_trace.get()
     if recording is not None:
-        recording.builder.origin = user_line()
+        origin = recording.builder.origin = user_line() if recording.locates else None
+        if isinstance(primitive, Guard) and primitive.origin is None:
+            primitive = replace(primitive, origin=origin)
         return recording.tensor(recording.builder.emit(primitive, *map(recording.node, operands)))
     if isinstance(primitive, Movement) and (moved := _moved_view(primitive, *operands)) is not None:
         return moved
@@ -112,7 +123,7 @@ def bind_all(primitive: Compound, *operands: Tensor) -> list[Tensor]:
     recording = open_trace.get()
     if recording is None:
         return _run_alone(lambda *inputs: bind_all(primitive, *inputs), operands)
-    recording.builder.origin = user_line()
+    recording.builder.origin = user_line() if recording.locates else None
     nodes = recording.builder.emit_all(primitive, *map(recording.node, operands))
     return [recording.tensor(node) for node in nodes]
 
@@ -168,7 +179,7 @@ def _run(graph: Graph, arguments: Sequence[Tensor]) -> list[Tensor]:
 def _run_alone(
     function: Callable[..., Sequence[Tensor]], operands: Sequence[Tensor]
 ) -> list[Tensor]:
-    return trace(function, [operand._layout.spec for operand in operands])(*operands)
+    return trace(function, [x._layout.spec for x in operands], locates=False)(*operands)
 
 
 def _moved_view(movement: Movement, x: Tensor) -> Tensor | None:

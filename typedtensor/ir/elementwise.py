@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from typedtensor.ir.graph import Primitive, Spec
+from typedtensor.ir.graph import Origin, Primitive, Spec
 from typedtensor.shapes.dtypes import COMPLEX_PARTS, Bool, Complex64, Complex128, DType, Float32
 
 
@@ -79,6 +79,7 @@ class Guard(Elementwise):
 
     exception: type[Exception]
     message: str
+    origin: Origin | None = None
 
 
 # Integers wrap around. Unless a comment says otherwise, each means what it means in NumPy.
@@ -110,6 +111,7 @@ ATAN2 = ScalarOp("atan2")
 TANH = ScalarOp("tanh")
 ERF = ScalarOp("erf")
 ERFC = ScalarOp("erfc")
+ELEMENTARY_FUNCTIONS = (POWER, EXP, EXPM1, LOG, LOG1P, SIN, COS, ATAN2, TANH, ERF, ERFC)
 
 EQUAL = Predicate("equal")
 NOT_EQUAL = Predicate("not_equal")

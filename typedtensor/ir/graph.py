@@ -118,6 +118,14 @@ class Graph:
     nodes: tuple[Node, ...]
     outputs: tuple[Node, ...]
 
+    @property
+    def output_specs(self) -> tuple[Spec, ...]:
+        return tuple([node.spec for node in self.outputs])
+
+    @cached_property
+    def has_effect(self) -> bool:
+        return any(node.primitive.has_effect for node in self.nodes)
+
     @cached_property
     def uses(self) -> Counter[Node]:
         """How often each node is an operand or an output."""

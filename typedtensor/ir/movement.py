@@ -6,6 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from typedtensor.ir.graph import Axes, Primitive, Sizes, Spec
@@ -27,9 +28,24 @@ class View(NamedTuple):
         return View(shape, tuple([0 if size == 1 else stride for size, stride in pairs]), offset)
 
     @staticmethod
+    @lru_cache(maxsize=4096)
     def dense(shape: Sizes) -> View:
         """Row-major order without gaps."""
         return View.of(shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def memory_order(self) -> Axes:
+        """The axes from the longest stride to the shortest, with those of stride 0 last."""
+        return tuple(sorted(range(len(self.shape)), key=lambda axis: -abs(self.strides[axis])))
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it is broadcast along some axis."""
+        return any(size > 1 and not stride for size, stride in zip(*self[:2], strict=True))
 
 
 class Movement(Primitive):
@@ -39,11 +55,17 @@ class Movement(Primitive):
     def move(self, view: View) -> View | None:
         """The view of the result, or None if no strides describe it. A dense view always moves."""
 
+    def move_dense(self, shape: Sizes) -> View:
+        moved = self.move(View.dense(shape))
+        assert moved is not None
+        return moved
+
+    def shape_after(self, shape: Sizes) -> Sizes:
+        return self.move_dense(shape).shape
+
     def infer(self, *operands: Spec) -> Spec:
         (x,) = operands
-        moved = self.move(View(x.shape, (0,) * len(x.shape)))
-        assert moved is not None
-        return Spec(moved.shape, x.dtype)
+        return Spec(self.shape_after(x.shape), x.dtype)
 
 
 @dataclass(frozen=True)
@@ -88,6 +110,10 @@ class Transpose(Movement):
 
     order: Axes
 
+    @property
+    def inverse(self) -> Transpose:
+        return Transpose(tuple(sorted(range(len(self.order)), key=self.order.__getitem__)))
+
     def move(self, view: View) -> View:
         shape = tuple([view.shape[axis] for axis in self.order])
         return View(shape, tuple([view.strides[axis] for axis in self.order]), view.offset)
@@ -111,6 +137,13 @@ class Slice(Movement):
     starts: Sizes
     steps: Sizes
 
+    @staticmethod
+    def along(shape: Sizes, axis: int, start: int, size: int) -> Slice:
+        """Of a tensor of `shape`, `size` neighbours along `axis`, and all of the other axes."""
+        sizes, starts = list(shape), [0] * len(shape)
+        sizes[axis], starts[axis] = size, start
+        return Slice(tuple(sizes), tuple(starts), (1,) * len(shape))
+
     def move(self, view: View) -> View:
         first = sum(at * stride for at, stride in zip(self.starts, view.strides, strict=True))
         strides = [step * stride for step, stride in zip(self.steps, view.strides, strict=True)]
@@ -126,10 +159,23 @@ class Window(Movement):
     stride: int
     dilation: int
 
+    @property
+    def span(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
     def move(self, view: View) -> View:
         shape, strides = list(view.shape), list(view.strides)
-        span = (self.size - 1) * self.dilation + 1
         strides.append(strides[self.axis] * self.dilation)
-        shape[self.axis] = (shape[self.axis] - span) // self.stride + 1
+        shape[self.axis] = (shape[self.axis] - self.span) // self.stride + 1
         strides[self.axis] *= self.stride
         return View.of((*shape, self.size), strides, view.offset)
+
+
+def spreading(labels: Axes, order: Axes, shape: Sizes) -> tuple[Movement, ...]:
+    """The movements that take axes with `labels` to those in `order`, which have `shape`."""
+    present = [size if label in labels else 1 for label, size in zip(order, shape, strict=True)]
+    return (
+        Transpose(tuple([labels.index(label) for label in order if label in labels])),
+        Reshape(tuple(present)),
+        Broadcast(shape),
+    )

@@ -1,10 +1,12 @@
 """Primitives that make tensors, or combine the elements of different positions."""
 
+import math
 from dataclasses import dataclass, field
 
-from typedtensor.ir.elementwise import ScalarOp
+from typedtensor.ir.elementwise import AND, MAXIMUM, MINIMUM, MULTIPLY, ScalarOp
 from typedtensor.ir.graph import Axes, Primitive, Sizes, Spec
 from typedtensor.ir.movement import Slice, Window
+from typedtensor.shapes.dtypes import Bool, DType, Floating, SignedInteger
 
 Number = bool | int | float | complex
 
@@ -40,8 +42,8 @@ class Iota(Primitive):
 class Reduce(Primitive):
     """Folds `axes`, which ascend and stay with size 1, in any order.
 
-    `combine` is ADD, MULTIPLY, MAXIMUM, MINIMUM, AND or OR. Elements that tie for an extreme
-    share its derivative, unless `first_wins`.
+    `combine` is ADD, MULTIPLY, MAXIMUM or MINIMUM, or on `Bool` AND or OR. Elements that tie for
+    an extreme share its derivative, unless `first_wins`.
     """
 
     combine: ScalarOp
@@ -54,6 +56,17 @@ class Reduce(Primitive):
         return Spec(shape, x.dtype)
 
 
+def identity_of(combine: ScalarOp, dtype: type[DType]) -> Number:
+    """The value that `combine` ignores, which is also the fold of no elements."""
+    if combine not in (MAXIMUM, MINIMUM):
+        return int(combine in (MULTIPLY, AND))
+    if issubclass(dtype, Floating):
+        return -math.inf if combine is MAXIMUM else math.inf
+    lowest = -(1 << dtype.bits - 1) if issubclass(dtype, SignedInteger) else 0
+    highest = 1 if dtype is Bool else lowest + (1 << dtype.bits) - 1
+    return lowest if combine is MAXIMUM else highest
+
+
 @dataclass(frozen=True)
 class Contract(Primitive):
     """A sum of products, as in `einsum`, with integers to label the axes.
@@ -64,6 +77,10 @@ class Contract(Primitive):
     left: Axes
     right: Axes
     result: Axes
+
+    @property
+    def summed(self) -> Axes:
+        return tuple([label for label in self.left if label not in self.result])
 
     def infer(self, *operands: Spec) -> Spec:
         left, right = operands

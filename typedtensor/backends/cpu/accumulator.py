@@ -1,0 +1,77 @@
+"""The running result of a fold."""
+
+from typedtensor.backends.cpu import scalar_ops
+from typedtensor.backends.cpu.function import Function
+from typedtensor.backends.cpu.listing import Listing
+from typedtensor.backends.cpu.scope import Scope
+from typedtensor.backends.cpu.values import Value
+from typedtensor.ir.elementwise import ADD, MULTIPLY
+from typedtensor.ir.structural import identity_of
+
+ADDS_PER_BLOCK = 16
+
+
+class Accumulator:
+    """One result for each lane.
+
+    A long sum of floats goes in short blocks, which are then added without losing their rounding
+    errors. That is more accurate than summing pairwise, at any length.
+    """
+
+    def __init__(
+        self, function: Function, listing: Listing, fold: int, lanes: int, is_long: bool
+    ) -> None:
+        _, dtype, (self._term,), _, combine, *_ = listing[fold]
+        assert combine is not None
+        self._combine = combine
+        self._identity = function.constant(identity_of(combine, dtype), dtype)
+        self._running = function.variable(self._identity.splat(lanes))
+        self._is_blocked = is_long and combine is ADD and self._identity.is_float
+        if self._is_blocked:
+            self._total = function.variable(self._identity.splat(lanes))
+            self._error = function.variable(self._identity.splat(lanes))
+
+    def add(self, scope: Scope, mask: Value | None) -> None:
+        """Takes in the fold's operand. A masked one may be narrower, and goes to the first lanes."""
+        running = self._running.get()
+        lanes = running.lanes if mask is None else mask.lanes
+        old = running if lanes == running.lanes else running.shuffle(range(lanes))
+        term = scope.listing[self._term]
+        if self._combine is ADD and term.op is MULTIPLY and self._term not in scope.values:
+            a, b = scope.evaluate(*term.operands)
+            new = a.multiply_add(b, old)
+        else:
+            new = scalar_ops.apply(self._combine, *scope.evaluate(self._term), old)
+        if mask is not None:
+            new = mask.select(new, old)
+        if lanes < running.lanes:
+            widened = new.shuffle([lane % lanes for lane in range(running.lanes)])
+            first = [lane + running.lanes * (lane < lanes) for lane in range(running.lanes)]
+            new = running.shuffle(first, widened)
+        self._running.set(new)
+
+    def end_block(self) -> None:
+        if self._is_blocked:
+            old, block = self._total.get(), self._running.get()
+            total = old + block
+            # Knuth's two-sum: exactly what the addition above rounded away.
+            block_part = total - old
+            lost = (old - (total - block_part)) + (block - block_part)
+            self._total.set(total)
+            self._error.set(self._error.get() + lost)
+            self._running.set(self._identity)
+
+    def result(self) -> Value:
+        if not self._is_blocked:
+            return self._running.get()
+        error = self._error.get()
+        # An infinite total makes the error NaN.
+        return self._total.get() + (self._running.get() + error.equals(error).select(error, 0))
+
+    def across_lanes(self) -> Value:
+        value = self.result()
+        while value.lanes > 1:
+            half = value.lanes // 2
+            halves = value.shuffle(range(half)), value.shuffle(range(half, value.lanes))
+            value = scalar_ops.apply(self._combine, *halves)
+        return value

@@ -1,0 +1,233 @@
+"""The native code that runs every plan: a loop over a table of steps, and the workers' loop.
+
+It works on raw addresses, so one compiled version serves all programs. Numba caches it by this
+file's contents, which is why the intrinsics and the memory layouts stand here too.
+"""
+
+import platform
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WORD = 8
+LINE = 128
+"""Words that different threads write lie this far apart, so that they share no cache line."""
+
+# A step, by byte offset. Its words follow.
+STEP_KIND, STEP_NEXT, STEP_CODE, STEP_UNITS, STEP_TASKS, STEP_WORDS = range(0, 6 * WORD, WORD)
+KERNEL, END = range(2)
+
+# The pool, by byte offset. The records of its threads follow; the first is the caller's.
+EPOCH, JOB_STEP, JOB_SLOTS, THREADS, IS_CLOSED, CALLER_CPU, GET_CPU = range(0, 7 * WORD, WORD)
+IS_BUSY, TASKS_DONE, FIRST_THREAD = range(LINE, 4 * LINE, LINE)
+
+# A thread's record, by byte offset.
+TASKS_LEFT, IS_ASLEEP, LOCK, SCRATCH = range(0, 4 * WORD, WORD)
+
+_SPINS_BEFORE_SLEEP = 10_000
+
+_I64 = ir.IntType(64)
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+_Emit = Callable[[ir.IRBuilder, Sequence[ir.Value]], ir.Value | None]
+
+
+def _typed(arguments: int, emit: _Emit) -> tuple[Any, Callable[..., ir.Value]]:
+    """What Numba asks of an intrinsic, for one that takes and returns 64-bit integers."""
+
+    def generate(
+        context: object, builder: ir.IRBuilder, signature: object, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        result = emit(builder, values)
+        return _I64(0) if result is None or result.type == ir.VoidType() else result
+
+    return types.int64(*[types.int64] * arguments), generate
+
+
+def _pointer(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    return builder.inttoptr(address, _I64.as_pointer())
+
+
+def _call(builder: ir.IRBuilder, callee: str | ir.Value, arguments: Sequence[ir.Value]) -> ir.Value:
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    if isinstance(callee, str):
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, callee), arguments)
+    return builder.call(builder.inttoptr(callee, kind.as_pointer()), arguments)
+
+
+@intrinsic
+def _read(context: object, address: object) -> object:
+    return _typed(1, lambda b, x: b.load_atomic(_pointer(b, x[0]), "seq_cst", WORD, typ=_I64))
+
+
+@intrinsic
+def _write(context: object, address: object, value: object) -> object:
+    return _typed(2, lambda b, x: b.store_atomic(x[1], _pointer(b, x[0]), "release", WORD))
+
+
+@intrinsic
+def _swap(context: object, address: object, value: object) -> object:
+    return _typed(2, lambda b, x: b.atomic_rmw("xchg", _pointer(b, x[0]), x[1], "seq_cst"))
+
+
+@intrinsic
+def _fetch_and_add(context: object, address: object, value: object) -> object:
+    return _typed(2, lambda b, x: b.atomic_rmw("add", _pointer(b, x[0]), x[1], "seq_cst"))
+
+
+@intrinsic
+def _call_kernel(
+    context: object,
+    code: object,
+    words: object,
+    slots: object,
+    first: object,
+    last: object,
+    scratch: object,
+) -> object:
+    return _typed(6, lambda b, x: _call(b, x[0], x[1:]))
+
+
+@intrinsic
+def _call_int_function(context: object, code: object) -> object:
+    kind = ir.FunctionType(ir.IntType(32), []).as_pointer()
+    return _typed(1, lambda b, x: b.sext(b.call(b.inttoptr(x[0], kind), []), _I64))
+
+
+# CPython's own locks are portable, and need no GIL.
+@intrinsic
+def _acquire(context: object, lock: object) -> object:
+    return _typed(1, lambda b, x: _call(b, "PyThread_acquire_lock", [x[0], ir.IntType(32)(1)]))
+
+
+@intrinsic
+def _release(context: object, lock: object) -> object:
+    return _typed(1, lambda b, x: _call(b, "PyThread_release_lock", x))
+
+
+@intrinsic
+def _pause(context: object) -> object:
+    if _IS_X86:
+        return _typed(0, lambda b, x: _call(b, "llvm.x86.sse2.pause", []))
+    return _typed(0, lambda b, x: None)
+
+
+@intrinsic
+def _address_of(context: object, buffer: Any) -> object:
+    def generate(
+        context: Any, builder: ir.IRBuilder, signature: object, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        return builder.ptrtoint(context.make_array(buffer)(context, builder, values[0]).data, _I64)
+
+    return types.int64(buffer), generate
+
+
+_native = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+
+
+@_native
+def _take_tasks(pool: int, thread: int, scratch: int) -> None:
+    """Runs this thread's tasks, and then any that the others have not begun."""
+    threads = _read(pool + THREADS)
+    done = 0
+    for turn in range(threads):
+        owner = (thread + turn) % threads
+        counter = pool + FIRST_THREAD + LINE * owner + TASKS_LEFT
+        while _read(counter) > 0:
+            left = _fetch_and_add(counter, -1)
+            if left <= 0:
+                break
+            # The job is read only now: it cannot change while a claimed task is unfinished.
+            step = _read(pool + JOB_STEP)
+            units, tasks = _read(step + STEP_UNITS), _read(step + STEP_TASKS)
+            task = (owner + 1) * tasks - left
+            first, last = units * task // (tasks * threads), units * (task + 1) // (tasks * threads)
+            if first < last:
+                code, slots = _read(step + STEP_CODE), _read(pool + JOB_SLOTS)
+                _call_kernel(code, step + STEP_WORDS, slots, first, last, scratch)
+            done += 1
+    if done:
+        _fetch_and_add(pool + TASKS_DONE, done)
+
+
+@_native
+def _current_cpu(pool: int) -> int:
+    get_cpu = _read(pool + GET_CPU)
+    return _call_int_function(get_cpu) if get_cpu else -1
+
+
+@_native
+def wake_workers(pool: int) -> None:
+    _fetch_and_add(pool + EPOCH, 1)
+    for thread in range(1, _read(pool + THREADS)):
+        record = pool + FIRST_THREAD + LINE * thread
+        if _read(record + IS_ASLEEP) and _swap(record + IS_ASLEEP, 0):
+            _release(_read(record + LOCK))
+
+
+@_native
+def _share(pool: int, step: int, slots: int, scratch: int) -> None:
+    threads, tasks = _read(pool + THREADS), _read(step + STEP_TASKS)
+    _write(pool + TASKS_DONE, 0)
+    _write(pool + JOB_STEP, step)
+    _write(pool + JOB_SLOTS, slots)
+    _write(pool + CALLER_CPU, _current_cpu(pool))
+    for thread in range(threads):
+        _write(pool + FIRST_THREAD + LINE * thread + TASKS_LEFT, tasks)
+    wake_workers(pool)
+    _take_tasks(pool, 0, scratch)
+    while _read(pool + TASKS_DONE) < threads * tasks:
+        _pause()
+
+
+@_native
+def work(pool: int, thread: int) -> int:
+    """A worker's loop. Returns -1 once the pool is closed, or a CPU it shares with the caller."""
+    record = pool + FIRST_THREAD + LINE * thread
+    while True:
+        epoch = _read(pool + EPOCH)
+        if _read(pool + IS_CLOSED):
+            return -1
+        _take_tasks(pool, thread, _read(record + SCRATCH))
+        spins = 0
+        while _read(pool + EPOCH) == epoch and spins < _SPINS_BEFORE_SLEEP:
+            _pause()
+            spins += 1
+        if _read(pool + EPOCH) == epoch:
+            _swap(record + IS_ASLEEP, 1)
+            # A caller that has already cleared the flag releases the lock, so it must be taken.
+            if _read(pool + EPOCH) == epoch or not _swap(record + IS_ASLEEP, 0):
+                _acquire(_read(record + LOCK))
+            cpu = _current_cpu(pool)
+            if cpu >= 0 and cpu == _read(pool + CALLER_CPU):
+                return cpu
+
+
+@_native
+def run_steps(frame: bytes) -> int:
+    """Runs steps until one fails or is not native. Returns that step, or 0 at the end.
+
+    The frame holds the addresses of the first step, the pool and the scratch memory, and then
+    the slots.
+    """
+    header = _address_of(frame)
+    step, pool, slots = _read(header), _read(header + WORD), header + 3 * WORD
+    workspace = _read(slots)
+    scratch = workspace + _read(header + 2 * WORD)
+    if workspace:
+        _write(workspace, 0)
+    while _read(step + STEP_KIND) == KERNEL:
+        # A second caller does its own work, and does not wait for the pool.
+        if _read(step + STEP_TASKS) and not _swap(pool + IS_BUSY, 1):
+            _share(pool, step, slots, scratch)
+            _write(pool + IS_BUSY, 0)
+        else:
+            units = _read(step + STEP_UNITS)
+            _call_kernel(_read(step + STEP_CODE), step + STEP_WORDS, slots, 0, units, scratch)
+        if workspace and _read(workspace):
+            return step
+        step += _read(step + STEP_NEXT)
+    return 0

@@ -1,0 +1,190 @@
+"""The template for maps, folds and scatters.
+
+One axis lies across the vector's lanes. If it is an outer axis, each lane runs the whole kernel
+for a position of its own. If it is the last inner axis, the lanes share a row: it is swept once
+for each round of folds, and costly values are kept from one sweep to the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from typedtensor.backends.cpu.accumulator import ADDS_PER_BLOCK, Accumulator
+from typedtensor.backends.cpu.function import Function, Pointer
+from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of
+from typedtensor.backends.cpu.scope import Lanes, Scope
+from typedtensor.backends.cpu.traversal import first_lanes, nested_loops, positions, smaller
+from typedtensor.backends.cpu.values import Value
+
+
+class Sweep(NamedTuple):
+    """How the lane axis is covered: by wide steps, and then by masked steps of one vector."""
+
+    axis: int
+    vector: int
+    wide: int
+    """The lanes of a wide step, or 0 if the axis is too short for one."""
+    has_tail: bool
+
+
+class Round(NamedTuple):
+    """The instructions that one walk over the inner axes carries out."""
+
+    folds: tuple[int, ...]
+    stores: tuple[int, ...]
+    keeps: tuple[int, ...] = ()
+    """Results that it leaves in scratch memory."""
+    takes: tuple[int, ...] = ()
+    """Results that it finds there."""
+
+
+class NestWords(NamedTuple):
+    """The template's own words, which follow the listing's."""
+
+    chunks: int
+    chunk_size: int
+    kept_row_bytes: int
+
+
+@dataclass(frozen=True)
+class LoopNest:
+    listing: Listing
+    outer_rank: int
+    rank: int
+    rounds: tuple[Round, ...]
+    sweep: Sweep | None
+    """None if no axis can be vectorised."""
+    is_chunked: bool
+    """Whether an outer lane axis is cut into several units."""
+    has_long_sums: bool
+    first_own_word: int
+
+    def emit(self, function: Function) -> None:
+        _Emitter(self, function).emit()
+
+
+class _Emitter:
+    def __init__(self, nest: LoopNest, function: Function) -> None:
+        self.nest = nest
+        self.function = function
+        self.root = Scope(function, nest.listing, nest.outer_rank)
+        self.sizes = [self.root.word(axis) for axis in range(nest.rank)]
+        own_words = range(nest.first_own_word, nest.first_own_word + len(NestWords._fields))
+        self.chunks, self.chunk_size, self.kept_row_bytes = map(self.root.word, own_words)
+        self.stores = numbers_of(nest.listing, Opcode.STORE, Opcode.UPDATE)
+        self.kept = [number for each in nest.rounds for number in each.keeps]
+
+    def emit(self) -> None:
+        nest, sweep = self.nest, self.nest.sweep
+        self.root.hoist(self.stores)
+        axes = [axis for axis in range(nest.outer_rank) if sweep is None or axis != sweep.axis]
+        unit_sizes = [self.sizes[axis] for axis in axes] + [self.chunks] * nest.is_chunked
+        with positions(self.function, unit_sizes) as coordinates:
+            scope = self.root.at(dict(zip(axes, coordinates, strict=False)))
+            if sweep is None or sweep.axis >= nest.outer_rank:
+                self._position(scope)
+                return
+            scope.hoist(self.stores)
+            start, stop = self.function.index(0), self.sizes[sweep.axis]
+            if nest.is_chunked:
+                start = coordinates[-1] * self.chunk_size
+                stop = smaller(start + self.chunk_size, stop)
+            for lanes in self._wide_steps(sweep, start, stop):
+                self._position(scope.across(lanes))
+            for lanes in self._tail_steps(sweep, start, stop):
+                self._position(scope.across(lanes))
+
+    def _position(self, scope: Scope) -> None:
+        """All the work of one outer position, or of one vector of them."""
+        for each in self.nest.rounds:
+            scope.hoist(self.stores)
+            self._round(scope, each)
+        scope.hoist(self.stores)
+
+    def _round(self, scope: Scope, todo: Round) -> None:
+        nest, function, sweep = self.nest, self.function, self.nest.sweep
+        *leading, last = range(nest.outer_rank, nest.rank)
+        shares_row = sweep is not None and sweep.axis == last
+
+        def accumulator(fold: int) -> Accumulator:
+            lanes = 1
+            if sweep is not None and shares_row:
+                lanes = sweep.wide or sweep.vector
+            elif scope.lanes is not None and scope.lanes.axis in scope.varying[fold]:
+                lanes = scope.lanes.width
+            return Accumulator(function, nest.listing, fold, lanes, nest.has_long_sums)
+
+        accumulators = [accumulator(fold) for fold in todo.folds]
+
+        def end_block() -> None:
+            for each in accumulators:
+                each.end_block()
+
+        with nested_loops(function, [self.sizes[axis] for axis in leading]) as coordinates:
+            row = scope.at(dict(zip(leading, coordinates, strict=True)))
+            start, stop = function.index(0), self.sizes[last]
+            if sweep is not None and shares_row:
+                for lanes in self._wide_steps(sweep, start, stop, end_block):
+                    self._step(row.across(lanes), todo, accumulators, None)
+                for lanes in self._tail_steps(sweep, start, stop):
+                    self._step(row.across(lanes), todo, accumulators, lanes.mask)
+                if leading and sweep.has_tail:
+                    end_block()
+            else:
+                for position in self._blocked_loop(start, stop, 1, end_block):
+                    self._step(row.at({last: position}), todo, accumulators, None)
+        for fold, each in zip(todo.folds, accumulators, strict=True):
+            scope.values[fold] = each.across_lanes() if shares_row else each.result()
+
+    def _step(
+        self, scope: Scope, todo: Round, accumulators: list[Accumulator], mask: Value | None
+    ) -> None:
+        def place_of(kept: int) -> tuple[Pointer, int]:
+            assert scope.lanes is not None
+            row = self.function.scratch + self.kept_row_bytes * self.kept.index(kept)
+            return row.to(self.nest.listing[kept].dtype) + scope.lanes.start, scope.lanes.width
+
+        for number in todo.takes:
+            place, width = place_of(number)
+            scope.values[number] = place.load(width)
+        for number, value in zip(todo.keeps, scope.evaluate(*todo.keeps), strict=True):
+            place, width = place_of(number)
+            place.store(value.splat(width))
+        for each in accumulators:
+            each.add(scope, mask)
+        scope.evaluate(*todo.stores)
+
+    def _wide_steps(
+        self, sweep: Sweep, start: Value, stop: Value, end_block: Callable[[], None] | None = None
+    ) -> Iterator[Lanes]:
+        if sweep.wide:
+            with self.function.when(start + sweep.wide <= stop):
+                for position in self._blocked_loop(
+                    start, stop & -sweep.wide, sweep.wide, end_block
+                ):
+                    yield Lanes(sweep.axis, position, sweep.wide)
+
+    def _tail_steps(self, sweep: Sweep, start: Value, stop: Value) -> Iterator[Lanes]:
+        function = self.function
+        if sweep.has_tail:
+            start = stop & -sweep.wide if sweep.wide else start
+            with function.when(start < stop), function.loop(start, stop, sweep.vector) as position:
+                mask = first_lanes(function, stop - position, sweep.vector)
+                yield Lanes(sweep.axis, position, sweep.vector, mask)
+
+    def _blocked_loop(
+        self, start: Value, stop: Value, step: int, end_block: Callable[[], None] | None
+    ) -> Iterator[Value]:
+        function = self.function
+        if end_block is None or not self.nest.has_long_sums:
+            with function.loop(start, stop, step) as position:
+                yield position
+            return
+        with function.loop(start, stop, step * ADDS_PER_BLOCK) as block:
+            with function.loop(
+                block, smaller(block + step * ADDS_PER_BLOCK, stop), step
+            ) as position:
+                yield position
+            end_block()

@@ -1,0 +1,177 @@
+"""Decides how a map, fold or scatter is vectorised, swept and shared between threads."""
+
+import math
+
+from typedtensor.backends.cpu.accumulator import ADDS_PER_BLOCK
+from typedtensor.backends.cpu.function import SCRATCH_BYTES
+from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of, take_apart, varying_axes
+from typedtensor.backends.cpu.loop_nest import LoopNest, NestWords, Round, Sweep
+from typedtensor.backends.cpu.machine import Machine
+from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.traversal import ceil_divide
+from typedtensor.compiler.kernel import COSTLY, Kernel
+from typedtensor.shapes.dtypes import Float32, Float64
+
+_ELEMENTS_PER_CHUNK = 1024
+_CYCLES_PER_GATHERED_LANE = 2
+_CYCLES_PER_ROW = 4
+_CYCLES_TO_FOLD_LANES = 10
+_WIDEST_ELEMENT_BYTES = 8
+
+_ACCESSES = (Opcode.LOAD, Opcode.STORE, Opcode.UPDATE)
+
+
+def schedule_loops(kernel: Kernel, machine: Machine) -> Launch:
+    listing, words = take_apart(kernel)
+    shape, outer_rank = kernel.shape, len(kernel.outer)
+    varying = varying_axes(listing, outer_rank)
+    vector = machine.vector_bytes // _element_bytes(listing)
+
+    cycles = {
+        axis: _cycles(kernel, listing, varying, axis, vector)
+        for axis in _lane_candidates(kernel, listing, varying)
+    }
+    axis = min(cycles, key=cycles.__getitem__)
+    sweep = None if axis is None else _sweep(listing, axis, shape[axis], vector)
+    shares_row = sweep is not None and sweep.axis >= outer_rank
+
+    units, depth = math.prod(kernel.outer), math.prod(kernel.inner)
+    chunks = chunk_size = 1
+    if sweep is not None and shares_row:
+        depth = depth // shape[-1] * ceil_divide(shape[-1], sweep.wide or vector)
+    elif sweep is not None:
+        step = sweep.wide or shape[sweep.axis]
+        chunk_size = ceil_divide(ceil_divide(_ELEMENTS_PER_CHUNK, depth), step) * step
+        chunks = ceil_divide(shape[sweep.axis], chunk_size)
+        units = units // shape[sweep.axis] * chunks
+
+    rounds = _rounds(listing, varying, outer_rank)
+    row_bytes = 0
+    if shares_row and len(kernel.inner) == 1:
+        row_bytes = ceil_divide(shape[-1], vector) * vector * _WIDEST_ELEMENT_BYTES
+        rounds = _with_kept_values(listing, varying, rounds, outer_rank, SCRATCH_BYTES // row_bytes)
+
+    nest = LoopNest(
+        listing,
+        outer_rank,
+        len(shape),
+        tuple(rounds),
+        sweep,
+        is_chunked=chunks > 1,
+        has_long_sums=depth > 2 * ADDS_PER_BLOCK and bool(numbers_of(listing, Opcode.FOLD)),
+        first_own_word=words.add(*NestWords(chunks, chunk_size, row_bytes)),
+    )
+    scratch_bytes = row_bytes * sum(len(each.keeps) for each in rounds)
+    return Launch(nest, words, units, int(cycles[axis]), scratch_bytes)
+
+
+def _element_bytes(listing: Listing) -> int:
+    """The width of the elements that a vector should be full of."""
+    floats = [each.dtype for each in listing if each.dtype in (Float32, Float64)]
+    return max(dtype.itemsize for dtype in floats or [each.dtype for each in listing])
+
+
+def _lane_candidates(
+    kernel: Kernel, listing: Listing, varying: list[frozenset[int]]
+) -> list[int | None]:
+    """The axes that could lie across the lanes, the preferred first. None stands for no axis."""
+    axes = list(reversed(range(len(kernel.outer))))
+    if kernel.inner:
+        last = len(kernel.shape) - 1
+        updates = [listing[number] for number in numbers_of(listing, Opcode.UPDATE)]
+        # Lanes that could update the same element must take turns.
+        if all(
+            update.strides[last] != 0 and all(last not in varying[i] for i in update.operands[1:])
+            for update in updates
+        ):
+            axes.insert(0, last)
+    return [*axes] or [None]
+
+
+def _cycles(
+    kernel: Kernel, listing: Listing, varying: list[frozenset[int]], axis: int | None, vector: int
+) -> float:
+    """A guess at the kernel's time, if `axis` lies across the lanes."""
+    shape, outer_rank = kernel.shape, len(kernel.outer)
+    length = 1 if axis is None else shape[axis]
+    vectors_per_element = ceil_divide(length, vector) / length
+    rows = math.prod(kernel.outer)
+    shares_row = axis is not None and axis >= outer_rank
+    total = kernel.size / length * _CYCLES_PER_ROW
+    for instruction, axes in zip(listing, varying, strict=True):
+        is_fold = instruction.op is Opcode.FOLD
+        is_inner = is_fold or max(axes, default=-1) >= outer_rank
+        each = max(instruction.cost, 1) / 2
+        if instruction.op in _ACCESSES and axis in axes:
+            shifts = instruction.operands[instruction.op is not Opcode.LOAD :]
+            is_shifted = any(axis in varying[shift] for shift in shifts)
+            if is_shifted or instruction.strides[axis or 0] != 1:
+                each = vector * _CYCLES_PER_GATHERED_LANE
+        if is_inner or not shares_row:
+            total += (
+                each
+                * vectors_per_element
+                * (kernel.size if is_inner else rows)
+                * bool(axes or is_fold)
+            )
+        else:
+            total += each * rows * bool(axes)
+        if is_fold and shares_row:
+            total += _CYCLES_TO_FOLD_LANES * rows
+    return total
+
+
+def _sweep(listing: Listing, axis: int, size: int, vector: int) -> Sweep:
+    # Wide steps hide the latency of short bodies. Long ones would only run out of registers.
+    work = sum(max(instruction.cost, 1) for instruction in listing)
+    widest = vector * (4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1)
+    wide = widest if size >= widest else 0
+    return Sweep(axis, vector, wide, has_tail=size % widest != 0)
+
+
+def _rounds(listing: Listing, varying: list[frozenset[int]], outer_rank: int) -> list[Round]:
+    """Each fold and inner store goes in the first round after the folds that it needs."""
+    ready_after: list[int] = []
+    members: dict[int, tuple[list[int], list[int]]] = {}
+    for number, instruction in enumerate(listing):
+        earliest = max([ready_after[operand] for operand in instruction.operands], default=0)
+        is_fold = instruction.op is Opcode.FOLD
+        ready_after.append(earliest + is_fold)
+        is_store = instruction.op in (Opcode.STORE, Opcode.UPDATE)
+        if is_fold or (is_store and max(varying[number], default=-1) >= outer_rank):
+            members.setdefault(earliest, ([], []))[is_store].append(number)
+    return [Round(tuple(folds), tuple(stores)) for _, (folds, stores) in sorted(members.items())]
+
+
+def _with_kept_values(
+    listing: Listing, varying: list[frozenset[int]], rounds: list[Round], axis: int, room: int
+) -> list[Round]:
+    """Lets later rounds read the costly values of earlier ones, as far as there is `room`."""
+    costs: list[int] = []
+    for instruction, axes in zip(listing, varying, strict=True):
+        inherited = max([costs[operand] for operand in instruction.operands], default=0)
+        costs.append(inherited + instruction.cost if axis in axes else 0)
+
+    first_round: dict[int, int] = {}
+    kept: set[int] = set()
+    takes: list[list[int]] = [[] for _ in rounds]
+    for index, each in enumerate(rounds):
+        needed = {
+            operand for root in each.folds + each.stores for operand in listing[root].operands
+        }
+        for number in reversed(range(len(listing))):
+            if number not in needed or axis not in varying[number]:
+                continue
+            is_old = first_round.setdefault(number, index) < index
+            if is_old and costs[number] >= COSTLY and (number in kept or len(kept) < room):
+                kept.add(number)
+                takes[index].append(number)
+            else:
+                needed.update(listing[number].operands)
+    return [
+        each._replace(
+            keeps=tuple([number for number in sorted(kept) if first_round[number] == index]),
+            takes=tuple(takes[index]),
+        )
+        for index, each in enumerate(rounds)
+    ]

@@ -1,0 +1,229 @@
+"""The template for matrix products, and so for convolutions.
+
+One factor is copied, a panel of columns at a time, into scratch memory. The other is read where
+it lies, a few rows at a time. Their product is a tile of registers, and the rest of the kernel
+runs on each tile while it is still in the first cache. Rows and depth may each span several axes.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from typedtensor.backends.cpu.function import Function, Pointer
+from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of
+from typedtensor.backends.cpu.scope import Lanes, Scope
+from typedtensor.backends.cpu.traversal import first_lanes, runs, smaller, unflatten
+from typedtensor.backends.cpu.values import Value
+from typedtensor.shapes.dtypes import Int64
+
+
+class Tile(NamedTuple):
+    rows: int
+    vectors: int
+    lanes: int
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.lanes
+
+
+class ProductWords(NamedTuple):
+    """The template's own words, which follow the listing's."""
+
+    rows: int
+    depth: int
+    bands: int
+    panels: int
+    tiles_per_band: int
+    depth_per_block: int
+    sums_stride: int
+    """Elements between the sums of neighbouring tiles: 0 unless they wait for another block."""
+    sums_offset: int
+    table_offset: int
+
+
+@dataclass(frozen=True)
+class MatrixProduct:
+    """A unit of work is one tile. Units run through a band of rows before they change panel."""
+
+    listing: Listing
+    outer_rank: int
+    rank: int
+    row_axes: tuple[int, ...]
+    column_axis: int
+    row_factor: int
+    column_factor: int
+    tile: Tile
+    has_ragged_panel: bool
+    first_own_word: int
+
+    def emit(self, function: Function) -> None:
+        _Emitter(self, function).emit()
+
+
+class _Emitter:
+    def __init__(self, product: MatrixProduct, function: Function) -> None:
+        self.product, self.function, self.tile = product, function, product.tile
+        self.root = Scope(function, product.listing, product.outer_rank)
+        self.sizes = [self.root.word(axis) for axis in range(product.rank)]
+        self.words = {
+            name: self.root.word(number)
+            for number, name in enumerate(ProductWords._fields, product.first_own_word)
+        }
+        (self.number,) = numbers_of(product.listing, Opcode.PRODUCT)
+        self.dtype = product.listing[self.number].dtype
+        self.stores = numbers_of(product.listing, Opcode.STORE)
+        self.depth_axes = range(product.outer_rank, product.rank)
+        self.panel = function.scratch.to(self.dtype)
+        self.sums = (function.scratch + self.words["sums_offset"]).to(self.dtype)
+        self.table = (function.scratch + self.words["table_offset"]).to(Int64)
+        """Where the row factor has each step of depth, if that takes more than one stride."""
+
+    def emit(self) -> None:
+        product, function, words, tile = self.product, self.function, self.words, self.tile
+        tiled = (*product.row_axes, product.column_axis)
+        batch_axes = [axis for axis in range(product.outer_rank) if axis not in tiled]
+        unit_sizes = [self.sizes[axis] for axis in batch_axes]
+        unit_sizes += [words["bands"], words["panels"], words["tiles_per_band"]]
+        with runs(function, function.first, function.last, unit_sizes) as run:
+            *batch, band, panel = run.leading
+            scope = self.root.at(dict(zip(batch_axes, batch, strict=True)))
+            first_column = panel * tile.columns
+            band_start = band * words["tiles_per_band"] * tile.rows
+            start = band_start + run.start * tile.rows
+            stop = smaller(band_start + run.stop * tile.rows, words["rows"])
+            with (
+                function.when(start < stop),
+                function.loop(0, words["depth"], words["depth_per_block"]) as top,
+            ):
+                bottom = smaller(top + words["depth_per_block"], words["depth"])
+                self._pack(scope, first_column, top, bottom)
+                sums_position = function.variable(function.index(0))
+                with function.loop(start, stop, tile.rows) as first_row:
+                    sums = self.sums + sums_position.get()
+                    self._multiply(scope, first_row, top, bottom, sums)
+                    with function.when(bottom.equals(words["depth"])):
+                        self._finish(scope, first_row, first_column, sums)
+                    sums_position.set(sums_position.get() + words["sums_stride"])
+
+    def _pack(self, scope: Scope, first_column: Value, top: Value, bottom: Value) -> None:
+        """Copies the column factor's elements between two depths into the panel."""
+        product, function = self.product, self.function
+        *leading_axes, last_axis = self.depth_axes
+        strides = product.listing[product.column_factor].strides
+        with runs(function, top, bottom, [self.sizes[axis] for axis in self.depth_axes]) as run:
+            leading = dict(zip(leading_axes, run.leading, strict=True))
+            to_row = run.flat_start - top - run.start
+            if leading:
+                with function.loop(run.start, run.stop) as step:
+                    coordinates = {**leading, last_axis: step}
+                    offset = scope.offset(product.row_factor, coordinates, function.index(0))
+                    (self.table + (step + to_row)).store(offset)
+            rows = self.panel + to_row * self.tile.columns
+            if strides[product.column_axis] != 1 and strides[last_axis] == 1:
+                self._pack_transposing(scope.at(leading), first_column, run.start, run.stop, rows)
+            else:
+                self._pack_straight(scope.at(leading), first_column, run.start, run.stop, rows)
+
+    def _pack_straight(
+        self, scope: Scope, first_column: Value, start: Value, stop: Value, rows: Pointer
+    ) -> None:
+        tile = self.tile
+        parts = [self._columns(first_column + i * tile.lanes) for i in range(tile.vectors)]
+        with self.function.loop(start, stop) as step:
+            row = scope.at({self.depth_axes[-1]: step})
+            for i, lanes in enumerate(parts):
+                (value,) = row.across(lanes).evaluate(self.product.column_factor)
+                (rows + (step * tile.columns + i * tile.lanes)).store(value.splat(tile.lanes))
+
+    def _pack_transposing(
+        self, scope: Scope, first_column: Value, start: Value, stop: Value, rows: Pointer
+    ) -> None:
+        """Reads squares along the depth. The last may spill over into rows not yet written."""
+        product, function, tile = self.product, self.function, self.tile
+        last_column = self.sizes[product.column_axis] - 1
+        with (
+            function.loop(0, tile.columns, tile.lanes) as part,
+            function.loop(start, stop, tile.lanes) as step,
+        ):
+            mask = first_lanes(function, stop - step, tile.lanes)
+            along_depth = scope.across(Lanes(self.depth_axes[-1], step, tile.lanes, mask))
+            square = []
+            for lane in range(tile.lanes):
+                column = smaller(first_column + part + lane, last_column)
+                inner = along_depth.at({product.column_axis: column})
+                square += inner.evaluate(product.column_factor)
+            for i, vector in enumerate(_transposed(square)):
+                (rows + ((step + i) * tile.columns + part)).store(vector)
+
+    def _multiply(
+        self, scope: Scope, first_row: Value, top: Value, bottom: Value, sums: Pointer
+    ) -> None:
+        """Leaves in `sums` the tile's product down to `bottom`."""
+        product, function, tile = self.product, self.function, self.tile
+        # Rows past the end repeat the last one, so that no tile needs code of its own.
+        last_row = self.words["rows"] - 1
+        rows = [
+            self._at_row(scope, smaller(first_row + i, last_row)).pointer(product.row_factor)
+            for i in range(tile.rows)
+        ]
+        zero = function.constant(0, self.dtype, tile.lanes)
+        registers = [[function.variable(zero) for _ in range(tile.vectors)] for _ in rows]
+        with function.loop(0, bottom - top) as step:
+            if len(self.depth_axes) > 1:
+                offset = (self.table + step).load()
+            else:
+                coordinates = {self.depth_axes[0]: top + step}
+                offset = scope.offset(product.row_factor, coordinates, function.index(0))
+            panel_row = self.panel + step * tile.columns
+            columns = [(panel_row + i * tile.lanes).load(tile.lanes) for i in range(tile.vectors)]
+            for row, accumulators in zip(rows, registers, strict=True):
+                element = (row + offset).load().splat(tile.lanes)
+                for vector, accumulator in zip(columns, accumulators, strict=True):
+                    accumulator.set(element.multiply_add(vector, accumulator.get()))
+
+        flat = [accumulator for accumulators in registers for accumulator in accumulators]
+        places = [sums + i * tile.lanes for i in range(len(flat))]
+        with function.when(top > 0):
+            for accumulator, place in zip(flat, places, strict=True):
+                accumulator.set(accumulator.get() + place.load(tile.lanes))
+        for accumulator, place in zip(flat, places, strict=True):
+            place.store(accumulator.get())
+
+    def _finish(self, scope: Scope, first_row: Value, first_column: Value, sums: Pointer) -> None:
+        """Runs the rest of the kernel on a tile's sums."""
+        function, tile = self.function, self.tile
+        scope = scope.at({})
+        scope.hoist(self.stores)
+        width = smaller(self.sizes[self.product.column_axis] - first_column, tile.columns)
+        with function.loop(0, smaller(self.words["rows"] - first_row, tile.rows)) as i:
+            row = self._at_row(scope, first_row + i)
+            row.hoist(self.stores)
+            with function.loop(0, width, tile.lanes) as part:
+                inner = row.across(self._columns(first_column + part))
+                inner.values[self.number] = (sums + (i * tile.columns + part)).load(tile.lanes)
+                inner.evaluate(*self.stores)
+
+    def _at_row(self, scope: Scope, row: Value) -> Scope:
+        axes = self.product.row_axes
+        coordinates = unflatten(row, [self.sizes[axis] for axis in axes])
+        return scope.at(dict(zip(axes, coordinates, strict=True)))
+
+    def _columns(self, start: Value) -> Lanes:
+        axis, lanes = self.product.column_axis, self.tile.lanes
+        if not self.product.has_ragged_panel:
+            return Lanes(axis, start, lanes)
+        return Lanes(
+            axis, start, lanes, first_lanes(self.function, self.sizes[axis] - start, lanes)
+        )
+
+
+def _transposed(square: list[Value]) -> list[Value]:
+    """Interleaving the two halves of the rows, once for each bit of the size, transposes them."""
+    size, half = len(square), len(square) // 2
+    low = [i // 2 + i % 2 * size for i in range(size)]
+    high = [i + half for i in low]
+    for _ in range(size.bit_length() - 1):
+        square = [
+            square[i].shuffle(mask, square[i + half]) for i in range(half) for mask in (low, high)
+        ]
+    return square
