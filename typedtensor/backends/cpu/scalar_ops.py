@@ -1,59 +1,103 @@
-"""What each elementwise primitive computes, on scalars or on vectors."""
+"""What each elementwise primitive computes, on scalars or on vectors.
+
+No rule traps or gives poison, whatever its operands, and none depends on the number of lanes.
+"""
 
 import operator
 from collections.abc import Callable
 
+from typedtensor.backends.cpu.scalar import division, integers, threefry
+from typedtensor.backends.cpu.scalar.casts import bitcast, cast as cast
 from typedtensor.backends.cpu.values import Value, matched
 from typedtensor.ir import elementwise as ew
 from typedtensor.ir.elementwise import Bitcast, Cast, Elementwise
-from typedtensor.shapes.dtypes import Bool, DType, Floating, SignedInteger
+from typedtensor.shapes.dtypes import Bool, Float64
 
 
 def apply(op: Elementwise, *operands: Value) -> Value:
     if isinstance(op, Cast):
         return cast(operands[0], op.dtype)
     if isinstance(op, Bitcast):
-        return operands[0].bitcast(op.dtype)
+        return bitcast(operands[0], op.dtype)
+    if op is ew.RANDOM_BITS:
+        # Unmatched, so that a key which all lanes share is expanded once.
+        return threefry.random_bits(*operands)
     return _RULES[op](*matched(*operands))
 
 
-def cast(x: Value, dtype: type[DType]) -> Value:
-    if dtype is Bool:
-        return x.differs(0)
-    if x.is_float and issubclass(dtype, Floating):
-        return x.convert("fpext" if dtype.bits > x.dtype.bits else "fptrunc", dtype)
+def _add(a: Value, b: Value) -> Value:
+    return a | b if a.dtype is Bool else a + b
+
+
+def _power(base: Value, exponent: Value) -> Value:
+    return base.intrinsic("pow", exponent) if base.is_float else integers.power(base, exponent)
+
+
+def _sign(x: Value) -> Value:
     if x.is_float:
-        return x.convert("fptosi" if issubclass(dtype, SignedInteger) else "fptoui", dtype)
-    if issubclass(dtype, Floating):
-        return x.convert("sitofp" if x.is_signed else "uitofp", dtype)
-    if dtype.bits < x.dtype.bits:
-        return x.convert("trunc", dtype)
-    return x.convert("sext" if x.is_signed else "zext", dtype)
+        return x.equals(0).select(0, (abs(x) > 0).select(x.like(1).with_sign_of(x), x))
+    return x.at_most(1).at_least(-1) if x.is_signed else x.at_most(1)
 
 
-def _extreme(beats: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+def _extreme(bounded: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     def rule(a: Value, b: Value) -> Value:
-        if b.is_constant:
-            a, b = b, a
-        # One instruction on x86, which keeps a NaN in `b`.
-        winner = beats(a, b).select(a, b)
-        return a.differs(a).select(a, winner) if a.is_float else winner
+        x, limit = (b, a) if a.is_constant else (a, b)
+        winner = bounded(x, limit)
+        # The test of a constant limit folds away, which leaves one instruction.
+        return limit.differs(limit).select(limit, winner) if x.is_float else winner
+
+    return rule
+
+
+def _rounding(intrinsic: str) -> Callable[[Value], Value]:
+    return lambda x: x.intrinsic(intrinsic) if x.is_float else x
+
+
+def _libm(name: str) -> Callable[..., Value]:
+    def rule(*operands: Value) -> Value:
+        code, lanes = operands[0].code, operands[0].lanes
+        wide = [cast(x, Float64) for x in operands]
+        result = wide[0]
+        for lane in range(lanes):
+            text = code.call(name, "double", *[str(x.lane(lane)) for x in wide])
+            if lanes == 1:
+                result = Value(code, text, Float64, 1)
+            else:
+                insert = f"insertelement {result}, double {text}, i32 {lane}"
+                result = code.emit(insert, Float64, lanes)
+        return cast(result, operands[0].dtype)
 
     return rule
 
 
 _RULES: dict[Elementwise, Callable[..., Value]] = {
-    ew.ADD: operator.add,
+    ew.ADD: _add,
     ew.SUBTRACT: operator.sub,
     ew.MULTIPLY: operator.mul,
     ew.MULTIPLY_ADD: Value.multiply_add,
     ew.DIVIDE: operator.truediv,
+    ew.FLOOR_DIVIDE: division.floor_divide,
+    ew.REMAINDER: division.remainder,
+    ew.POWER: _power,
     ew.NEGATIVE: operator.neg,
-    ew.MAXIMUM: _extreme(operator.gt),
-    ew.MINIMUM: _extreme(operator.lt),
+    ew.ABS: abs,
+    ew.SIGN: _sign,
+    ew.MAXIMUM: _extreme(Value.at_least),
+    ew.MINIMUM: _extreme(Value.at_most),
+    ew.FLOOR: _rounding("floor"),
+    ew.CEIL: _rounding("ceil"),
+    ew.ROUND: _rounding("rint"),
     ew.SQRT: lambda x: x.intrinsic("sqrt"),
-    ew.EXP: lambda x: x.intrinsic("exp"),
-    ew.LOG: lambda x: x.intrinsic("log"),
+    ew.EXP: _libm("exp"),
+    ew.EXPM1: _libm("expm1"),
+    ew.LOG: _libm("log"),
+    ew.LOG1P: _libm("log1p"),
+    ew.SIN: _libm("sin"),
+    ew.COS: _libm("cos"),
+    ew.ATAN2: _libm("atan2"),
+    ew.TANH: _libm("tanh"),
+    ew.ERF: _libm("erf"),
+    ew.ERFC: _libm("erfc"),
     ew.EQUAL: Value.equals,
     ew.NOT_EQUAL: Value.differs,
     ew.LESS: operator.lt,
@@ -63,4 +107,9 @@ _RULES: dict[Elementwise, Callable[..., Value]] = {
     ew.OR: operator.or_,
     ew.XOR: operator.xor,
     ew.NOT: operator.invert,
+    ew.SHIFT_LEFT: integers.shift_left,
+    ew.SHIFT_RIGHT: integers.shift_right,
+    ew.REAL: lambda x: x,
+    ew.IMAG: lambda x: x.like(0).splat(x.lanes),
+    ew.STOP_GRADIENT: lambda x: x,
 }

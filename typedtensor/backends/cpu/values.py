@@ -38,7 +38,9 @@ def bits_of(number: complex, dtype: type[DType]) -> int:
 class Code:
     """The body of a function, as it grows."""
 
-    def __init__(self) -> None:
+    def __init__(self, features: frozenset[str] = frozenset()) -> None:
+        self.features = features
+        """The optional instructions that the target is known to have, by LLVM's names."""
         self.lines: list[str] = []
         self.declarations: set[str] = set()
 
@@ -170,6 +172,24 @@ class Value:
             return self.intrinsic("fmuladd", factor, addend)
         return self * factor + addend
 
+    def at_most(self, limit: Operand) -> Value:
+        """The smaller of the two, or this value if either is NaN: one instruction on x86."""
+        return (self > limit).select(limit, self)
+
+    def at_least(self, limit: Operand) -> Value:
+        return (self < limit).select(limit, self)
+
+    def with_sign_of(self, other: Value) -> Value:
+        return self.intrinsic("copysign", other)
+
+    def or_of_lanes(self) -> Value:
+        """Of integers or `Bool`: a scalar with each bit that is set in any lane."""
+        if self.lanes == 1:
+            return self
+        name = f"llvm.vector.reduce.or.{self.suffix}"
+        text = self.code.call(name, llvm_type(self.dtype), str(self))
+        return Value(self.code, text, self.dtype, 1)
+
     def select(self, if_true: Operand, if_false: Operand) -> Value:
         """Of a `Bool`. At least one of the choices is a `Value`."""
         typed = if_true if isinstance(if_true, Value) else if_false
@@ -248,6 +268,11 @@ class Value:
 
     def __neg__(self) -> Value:
         return self.code.emit(f"fneg {self}", self.dtype, self.lanes) if self.is_float else 0 - self
+
+    def __abs__(self) -> Value:
+        if self.is_float:
+            return self.intrinsic("fabs")
+        return (self < 0).select(-self, self) if self.is_signed else self
 
     def __invert__(self) -> Value:
         return self ^ -1

@@ -1,0 +1,1 @@
+"""The elementwise primitives that take more than an instruction, written over `Value`."""
