@@ -1,10 +1,10 @@
 """Places temporary buffers in one arena, where those that are never alive together share bytes."""
 
 import bisect
-from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Iterable
 
-from typedtensor.compiler.kernel import Buffer, Kernel
+from typedtensor.compiler.kernel import Buffer
+from typedtensor.compiler.steps import Block, Control, Repeat, every_step
 
 _ALIGNMENT = 64
 
@@ -37,28 +37,34 @@ class _Arena:
         self._gaps.insert(index, (start, end))
 
 
-def place_temporaries(
-    steps: Sequence[Kernel], placed: Container[Buffer]
-) -> tuple[dict[Buffer, int], int]:
+def place_temporaries(steps: Block, placed: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
     """The offset of each buffer that is not `placed` already, and the size of the arena."""
-    last_use = {
-        buffer: time
-        for time, step in enumerate(steps)
-        for buffer in (*step.reads, *step.writes)
-        if buffer not in placed
-    }
-    dying: defaultdict[int, list[Buffer]] = defaultdict(list)
-    for buffer, time in last_use.items():
-        dying[time].append(buffer)
-
+    rows = [
+        cursor.row for step in every_step(steps) if isinstance(step, Repeat) for cursor in step.cursors
+    ]
+    elsewhere = {*placed, *rows}
     arena = _Arena()
     offsets: dict[Buffer, int] = {}
-    for time, step in enumerate(steps):
-        for buffer in (*step.reads, *step.writes):
-            if buffer in last_use and buffer not in offsets:
-                offsets[buffer] = arena.take(_padded_size(buffer))
-        for buffer in dying[time]:
-            arena.release(offsets[buffer], offsets[buffer] + _padded_size(buffer))
+
+    def place(block: Block) -> None:
+        last_use = {
+            buffer: step
+            for step in block
+            for buffer in (*step.reads, *step.writes)
+            if buffer not in elsewhere and buffer not in offsets
+        }
+        for step in block:
+            own = [each for each in dict.fromkeys((*step.reads, *step.writes)) if each in last_use]
+            for buffer in own:
+                if buffer not in offsets:
+                    offsets[buffer] = arena.take(_padded_size(buffer))
+            for inner in step.blocks if isinstance(step, Control) else ():
+                place(inner)
+            for buffer in own:
+                if last_use[buffer] is step:
+                    arena.release(offsets[buffer], offsets[buffer] + _padded_size(buffer))
+
+    place(steps)
     return offsets, arena.nbytes
 
 

@@ -5,7 +5,7 @@ After this pass a half float is only ever moved, selected or cast.
 
 from typedtensor.ir.elementwise import SELECT, STOP_GRADIENT, Cast, ScalarOp
 from typedtensor.ir.graph import Graph, GraphBuilder, Node, Primitive, rewrite
-from typedtensor.ir.structural import Contract, OverlapAdd, Reduce, Scatter
+from typedtensor.ir.structural import Accumulate, Contract, OverlapAdd, Reduce, Scatter
 from typedtensor.shapes.dtypes import HALF_FLOATS, Float32
 
 
@@ -28,4 +28,4 @@ def _computes(primitive: Primitive) -> bool:
         return primitive.combine is not None
     if isinstance(primitive, ScalarOp):
         return primitive not in (SELECT, STOP_GRADIENT)
-    return isinstance(primitive, Reduce | Contract | OverlapAdd)
+    return isinstance(primitive, Reduce | Accumulate | Contract | OverlapAdd)

@@ -21,13 +21,14 @@ def join(
     The two views show the same elements, and say how the guest's axes lie on the host's.
     Buffers in `pieced` are written by several kernels, so the host has only a part of them.
     """
-    if host.is_update or guest.is_update or guest.is_product:
+    if host.is_ordered or guest.is_ordered or guest.is_product:
         return None
     if len(host.exprs) + len(guest.exprs) > _LARGEST_KERNEL:
         return None
     aligned = _aligned(host, guest, host_view, guest_view)
     if aligned is None:
         return None
+    origins = tuple(dict.fromkeys(host.origins + guest.origins))
     host, guest = aligned
 
     written = {
@@ -41,7 +42,7 @@ def join(
         return written.get(expr.op, expr) if is_plain_load else expr
 
     stores = (*host.stores, *substitute(guest.stores, forward))
-    joined = Kernel(guest.outer, guest.inner, stores)
+    joined = Kernel(guest.outer, guest.inner, stores, origins)
     # A load that is left wants another position's result, which may not exist yet.
     return joined if set(host.writes).isdisjoint(joined.reads) else None
 

@@ -14,7 +14,7 @@ from functools import cached_property
 
 from typedtensor.ir import elementwise
 from typedtensor.ir.elementwise import Elementwise, ScalarOp
-from typedtensor.ir.graph import Sizes
+from typedtensor.ir.graph import Origin, Sizes
 from typedtensor.ir.movement import Movement, View
 from typedtensor.ir.structural import Constant
 from typedtensor.shapes.dtypes import DType
@@ -62,12 +62,19 @@ class Fold:
 
 
 @dataclass(frozen=True)
+class RunningFold:
+    """Combines its operand over the positions of the one inner axis, up to the current one."""
+
+    combine: ScalarOp
+
+
+@dataclass(frozen=True)
 class Product:
     """The sum over the inner positions of two loads multiplied, each reused along an outer axis."""
 
 
 Access = Position | Load | Store
-Operation = Access | Constant | Elementwise | Fold | Product
+Operation = Access | Constant | Elementwise | Fold | RunningFold | Product
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -86,6 +93,8 @@ class Kernel:
     outer: Sizes
     inner: Sizes
     stores: tuple[Expr, ...]
+    origins: tuple[Origin, ...] = ()
+    """The lines of the user's program that it carries out."""
 
     @property
     def shape(self) -> Sizes:
@@ -117,13 +126,25 @@ class Kernel:
     def writes(self) -> list[Buffer]:
         return [target.buffer for target in self.targets]
 
-    @property
+    @cached_property
     def is_product(self) -> bool:
         return any(isinstance(expr.op, Product) for expr in self.exprs)
 
-    @property
-    def is_update(self) -> bool:
-        return any(target.is_update for target in self.targets)
+    @cached_property
+    def is_ordered(self) -> bool:
+        """Whether the order of its positions, or of it and other writers, matters."""
+        is_running = any(isinstance(expr.op, RunningFold) for expr in self.exprs)
+        return is_running or any(target.is_update for target in self.targets)
+
+    @cached_property
+    def is_copy(self) -> bool:
+        """Whether all it does is to copy one whole buffer to another."""
+        if len(self.exprs) != 2 or not self.loads or self.is_ordered:
+            return False
+        nbytes = self.size * self.stores[0].dtype.itemsize
+        accesses: list[Load | Store] = [*self.loads, *self.targets]
+        dense = View.dense(self.shape)
+        return all(each.view == dense and each.buffer.nbytes == nbytes for each in accesses)
 
     def moved(self, movements: Sequence[Movement], outer_rank: int) -> Kernel:
         """The same work over rearranged axes. The caller knows that every view can follow."""
@@ -132,7 +153,7 @@ class Kernel:
             shape = movement.shape_after(shape)
         stores = move_exprs(self.stores, movements)
         assert stores is not None
-        return Kernel(shape[:outer_rank], shape[outer_rank:], tuple(stores))
+        return Kernel(shape[:outer_rank], shape[outer_rank:], tuple(stores), self.origins)
 
 
 def walk(roots: Iterable[Expr]) -> list[Expr]:

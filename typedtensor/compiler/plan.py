@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from typedtensor.compiler.kernel import Buffer, Kernel
+from typedtensor.compiler.kernel import Buffer
+from typedtensor.compiler.steps import Block
 from typedtensor.ir.movement import View
 
 
@@ -19,7 +20,7 @@ class Result(NamedTuple):
 class Plan:
     """The caller gives an address for each slot: first the inputs, then the fresh buffers."""
 
-    steps: tuple[Kernel, ...]
+    steps: Block
     slots: Mapping[Buffer, int]
     fresh_bytes: tuple[int, ...]
     """The size of each buffer that the caller allocates for outputs."""

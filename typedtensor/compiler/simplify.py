@@ -3,9 +3,10 @@
 import math
 
 from typedtensor.ir.elementwise import ADD, DIVIDE, MULTIPLY, SELECT, STOP_GRADIENT, Cast
-from typedtensor.ir.graph import Axes, Graph, GraphBuilder, Node, Pick, Primitive, Spec, rewrite
+from typedtensor.ir.graph import Axes, Graph, GraphBuilder, Node, Primitive, Spec, rewrite
 from typedtensor.ir.movement import Movement, Reshape, Transpose, View, spreading
 from typedtensor.ir.structural import (
+    Accumulate,
     Concat,
     Constant,
     Contract,
@@ -23,7 +24,7 @@ def simplify(graph: Graph) -> Graph:
 
 def _emit(builder: GraphBuilder, primitive: Primitive, *operands: Node) -> Node:
     spec = primitive.infer(*[operand.spec for operand in operands])
-    if spec.size == 0 and not isinstance(primitive, Pick):
+    if spec.size == 0:
         return builder.emit(Constant(0, spec))
     return _simpler(builder, primitive, operands, spec) or builder.emit(primitive, *operands)
 
@@ -53,6 +54,8 @@ def _simpler(
         case Reduce(combine), (x,) if x.spec.size == 0:
             return builder.emit(Constant(identity_of(combine, x.dtype), spec))
         case Reduce(), (x,) if x.shape == spec.shape:
+            return x
+        case Accumulate(axis=axis), (x,) if x.shape[axis] == 1:
             return x
         case Contract() | OverlapAdd(), _ if operands[0].spec.size == 0:
             return builder.emit(Constant(0, spec))

@@ -56,6 +56,21 @@ class Reduce(Primitive):
         return Spec(shape, x.dtype)
 
 
+@dataclass(frozen=True)
+class Accumulate(Primitive):
+    """Each element folded with those before it along `axis`, or after it if `reverse`.
+
+    `combine` is ADD, MULTIPLY, MAXIMUM or MINIMUM.
+    """
+
+    combine: ScalarOp
+    axis: int
+    reverse: bool = False
+
+    def infer(self, *operands: Spec) -> Spec:
+        return operands[0]
+
+
 def identity_of(combine: ScalarOp, dtype: type[DType]) -> Number:
     """The value that `combine` ignores, which is also the fold of no elements."""
     if combine not in (MAXIMUM, MINIMUM):

@@ -75,3 +75,28 @@ class Accumulator:
             halves = value.shuffle(range(half)), value.shuffle(range(half, value.lanes))
             value = scalar_ops.apply(self._combine, *halves)
         return value
+
+
+class RunningTotal:
+    """The fold of all the positions so far, for each lane or along the lanes."""
+
+    def __init__(
+        self, function: Function, listing: Listing, fold: int, lanes: int, is_along_lanes: bool
+    ) -> None:
+        _, dtype, (self._term,), _, combine, *_ = listing[fold]
+        assert combine is not None
+        self._fold, self._combine, self._is_along_lanes = fold, combine, is_along_lanes
+        self._identity = function.constant(identity_of(combine, dtype), dtype)
+        self._before = function.variable(self._identity.splat(lanes))
+
+    def add(self, scope: Scope, mask: Value | None) -> None:
+        """Gives the scope the total up to its position. Masked lanes come last, and do no harm."""
+        (total,) = scope.evaluate(self._term)
+        if self._is_along_lanes and scope.lanes is not None:
+            lanes = scope.lanes.width
+            total, identity = total.splat(lanes), self._identity.splat(lanes)
+            for distance in [1 << bit for bit in range(lanes.bit_length() - 1)]:
+                earlier = identity.shuffle(range(lanes - distance, 2 * lanes - distance), total)
+                total = scalar_ops.apply(self._combine, earlier, total)
+        total = scope.values[self._fold] = scalar_ops.apply(self._combine, self._before.get(), total)
+        self._before.set(total.lane(total.lanes - 1) if self._is_along_lanes else total)

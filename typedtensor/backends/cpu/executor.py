@@ -17,9 +17,26 @@ WORD = 8
 LINE = 128
 """Words that different threads write lie this far apart, so that they share no cache line."""
 
-# A step, by byte offset. Its words follow.
-STEP_KIND, STEP_NEXT, STEP_CODE, STEP_UNITS, STEP_TASKS, STEP_WORDS = range(0, 6 * WORD, WORD)
-KERNEL, END = range(2)
+# A frame, by byte offset: the next step, the pool, where the workspace has its scratch memory,
+# and the slots, of which the workspace is the first.
+FRAME_STEP, FRAME_POOL, FRAME_SCRATCH, FRAME_SLOTS = range(0, 4 * WORD, WORD)
+
+# Why `run_steps` returned. Host call number n gives FIRST_HOST_CALL + n.
+DONE, FAILED, PAUSED, FIRST_HOST_CALL = range(4)
+
+# A step, by byte offset, and then the operands of a kernel.
+STEP_KIND, STEP_LENGTH, STEP_OPERANDS = range(0, 3 * WORD, WORD)
+STEP_CODE, STEP_UNITS, STEP_TASKS, STEP_CYCLES, STEP_WORDS = range(STEP_OPERANDS, 7 * WORD, WORD)
+
+# The kinds of step, with their operands. All but END have three or more.
+KERNEL = 0
+HOST = 1  # its number
+JUMP = 2  # bytes to skip
+JUMP_IF_EQUAL = 3  # bytes to skip; the slot and the offset of an integer; a value
+COUNT_DOWN = 4  # bytes to skip unless the slot reaches 0; the slot
+SET = 5  # a slot; nothing; its value
+POINT = 6  # a slot; another slot; bytes past that one's address
+END = 7
 
 # The pool, by byte offset. The records of its threads follow; the first is the caller's.
 EPOCH, JOB_STEP, JOB_SLOTS, THREADS, IS_CLOSED, CALLER_CPU, GET_CPU = range(0, 7 * WORD, WORD)
@@ -29,6 +46,8 @@ IS_BUSY, TASKS_DONE, FIRST_THREAD = range(LINE, 4 * LINE, LINE)
 TASKS_LEFT, IS_ASLEEP, LOCK, SCRATCH = range(0, 4 * WORD, WORD)
 
 _SPINS_BEFORE_SLEEP = 10_000
+_CYCLES_BETWEEN_SIGNALS = 100_000_000
+"""Python handles Ctrl-C only when native code returns to it."""
 
 _I64 = ir.IntType(64)
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -184,6 +203,34 @@ def _share(pool: int, step: int, slots: int, scratch: int) -> None:
 
 
 @_native
+def _run_kernel(pool: int, step: int, slots: int, scratch: int) -> None:
+    # A second caller does its own work, and does not wait for the pool.
+    if _read(step + STEP_TASKS) and not _swap(pool + IS_BUSY, 1):
+        _share(pool, step, slots, scratch)
+        _write(pool + IS_BUSY, 0)
+    else:
+        units = _read(step + STEP_UNITS)
+        _call_kernel(_read(step + STEP_CODE), step + STEP_WORDS, slots, 0, units, scratch)
+
+
+@_native
+def _direct(kind: int, operands: int, slots: int) -> int:
+    """Carries out a step of control flow, and returns how many bytes of the table to skip."""
+    first, second, third = _read(operands), _read(operands + WORD), _read(operands + 2 * WORD)
+    if kind == JUMP:
+        return first
+    slot = slots + WORD * second
+    if kind == JUMP_IF_EQUAL:
+        return first if _read(_read(slot) + third) == _read(operands + 3 * WORD) else 0
+    if kind == COUNT_DOWN:
+        left = _read(slot) - 1
+        _write(slot, left)
+        return first if left else 0
+    _write(slots + WORD * first, third + (_read(slot) if kind == POINT else 0))
+    return 0
+
+
+@_native
 def work(pool: int, thread: int) -> int:
     """A worker's loop. Returns -1 once the pool is closed, or a CPU it shares with the caller."""
     record = pool + FIRST_THREAD + LINE * thread
@@ -208,26 +255,32 @@ def work(pool: int, thread: int) -> int:
 
 @_native
 def run_steps(frame: bytes) -> int:
-    """Runs steps until one fails or is not native. Returns that step, or 0 at the end.
+    """Runs steps until Python is needed, and says why. It goes on from there if called again.
 
-    The frame holds the addresses of the first step, the pool and the scratch memory, and then
-    the slots.
+    The frame is made for one run, and is written to although Python holds it as `bytes`.
     """
     header = _address_of(frame)
-    step, pool, slots = _read(header), _read(header + WORD), header + 3 * WORD
+    step, pool, slots = _read(header + FRAME_STEP), _read(header + FRAME_POOL), header + FRAME_SLOTS
     workspace = _read(slots)
-    scratch = workspace + _read(header + 2 * WORD)
+    scratch = workspace + _read(header + FRAME_SCRATCH)
     if workspace:
         _write(workspace, 0)
-    while _read(step + STEP_KIND) == KERNEL:
-        # A second caller does its own work, and does not wait for the pool.
-        if _read(step + STEP_TASKS) and not _swap(pool + IS_BUSY, 1):
-            _share(pool, step, slots, scratch)
-            _write(pool + IS_BUSY, 0)
+    cycles = 0
+    while _read(step + STEP_KIND) != END:
+        kind, following = _read(step + STEP_KIND), step + _read(step + STEP_LENGTH)
+        if kind == KERNEL:
+            _run_kernel(pool, step, slots, scratch)
+            if workspace and _read(workspace):
+                return FAILED
+            cycles += _read(step + STEP_CYCLES)
+        elif kind == HOST:
+            _write(header + FRAME_STEP, following)
+            return FIRST_HOST_CALL + _read(step + STEP_OPERANDS)
         else:
-            units = _read(step + STEP_UNITS)
-            _call_kernel(_read(step + STEP_CODE), step + STEP_WORDS, slots, 0, units, scratch)
-        if workspace and _read(workspace):
-            return step
-        step += _read(step + STEP_NEXT)
-    return 0
+            following += _direct(kind, step + STEP_OPERANDS, slots)
+            cycles += 1
+        step = following
+        if cycles > _CYCLES_BETWEEN_SIGNALS:
+            _write(header + FRAME_STEP, step)
+            return PAUSED
+    return DONE

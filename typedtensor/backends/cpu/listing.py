@@ -18,6 +18,7 @@ from typedtensor.compiler.kernel import (
     Load,
     Position,
     Product,
+    RunningFold,
     Store,
     cost,
 )
@@ -44,6 +45,7 @@ class Opcode(Enum):
     UPDATE = auto()  # likewise
     CHECK = auto()  # the number of its guard
     FOLD = auto()
+    RUNNING_FOLD = auto()
     PRODUCT = auto()
 
 
@@ -112,6 +114,8 @@ def _instruction(expr: Expr, words: Words, *, is_known: bool) -> Instruction:
             return Instruction(Opcode.CHECK, dtype, first_word=words.add(guard))
         case Fold(combine):
             return Instruction(Opcode.FOLD, dtype, combine=combine)
+        case RunningFold(combine):
+            return Instruction(Opcode.RUNNING_FOLD, dtype, combine=combine)
         case Product():
             return Instruction(Opcode.PRODUCT, dtype)
         case Position() | Load() | Store() as access:
@@ -144,6 +148,8 @@ def varying_axes(listing: Listing, outer_rank: int) -> list[frozenset[int]]:
         axes.update(*[varying[operand] for operand in instruction.operands])
         if instruction.op in (Opcode.FOLD, Opcode.PRODUCT):
             axes = {axis for axis in axes if axis < outer_rank}
+        if instruction.op is Opcode.RUNNING_FOLD:
+            axes.add(outer_rank)
         varying.append(frozenset(axes))
     return varying
 

@@ -7,11 +7,11 @@ for each round of folds, and costly values are kept from one sweep to the next.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from typedtensor.backends.cpu.accumulator import ADDS_PER_BLOCK, Accumulator
+from typedtensor.backends.cpu.accumulator import ADDS_PER_BLOCK, Accumulator, RunningTotal
 from typedtensor.backends.cpu.function import Function, Pointer
 from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of
 from typedtensor.backends.cpu.scope import Lanes, Scope
@@ -108,18 +108,21 @@ class _Emitter:
         *leading, last = range(nest.outer_rank, nest.rank)
         shares_row = sweep is not None and sweep.axis == last
 
-        def accumulator(fold: int) -> Accumulator:
+        def accumulator(fold: int) -> Accumulator | RunningTotal:
             lanes = 1
+            if scope.lanes is not None and scope.lanes.axis in scope.varying[fold]:
+                lanes = scope.lanes.width
+            if nest.listing[fold].op is Opcode.RUNNING_FOLD:
+                return RunningTotal(function, nest.listing, fold, lanes, shares_row)
             if sweep is not None and shares_row:
                 lanes = sweep.wide or sweep.vector
-            elif scope.lanes is not None and scope.lanes.axis in scope.varying[fold]:
-                lanes = scope.lanes.width
             return Accumulator(function, nest.listing, fold, lanes, nest.has_long_sums)
 
-        accumulators = [accumulator(fold) for fold in todo.folds]
+        states = {fold: accumulator(fold) for fold in todo.folds}
+        accumulators = {fold: each for fold, each in states.items() if isinstance(each, Accumulator)}
 
         def end_block() -> None:
-            for each in accumulators:
+            for each in accumulators.values():
                 each.end_block()
 
         with nested_loops(function, [self.sizes[axis] for axis in leading]) as coordinates:
@@ -127,19 +130,19 @@ class _Emitter:
             start, stop = function.index(0), self.sizes[last]
             if sweep is not None and shares_row:
                 for lanes in self._wide_steps(sweep, start, stop, end_block):
-                    self._step(row.across(lanes), todo, accumulators, None)
+                    self._step(row.across(lanes), todo, states.values(), None)
                 for lanes in self._tail_steps(sweep, start, stop):
-                    self._step(row.across(lanes), todo, accumulators, lanes.mask)
+                    self._step(row.across(lanes), todo, states.values(), lanes.mask)
                 if leading and sweep.has_tail:
                     end_block()
             else:
                 for position in self._blocked_loop(start, stop, 1, end_block):
-                    self._step(row.at({last: position}), todo, accumulators, None)
-        for fold, each in zip(todo.folds, accumulators, strict=True):
+                    self._step(row.at({last: position}), todo, states.values(), None)
+        for fold, each in accumulators.items():
             scope.values[fold] = each.across_lanes() if shares_row else each.result()
 
     def _step(
-        self, scope: Scope, todo: Round, accumulators: list[Accumulator], mask: Value | None
+        self, scope: Scope, todo: Round, folds: Iterable[Accumulator | RunningTotal], mask: Value | None
     ) -> None:
         def place_of(kept: int) -> tuple[Pointer, int]:
             assert scope.lanes is not None
@@ -152,7 +155,7 @@ class _Emitter:
         for number, value in zip(todo.keeps, scope.evaluate(*todo.keeps), strict=True):
             place, width = place_of(number)
             place.store(value.splat(width))
-        for each in accumulators:
+        for each in folds:
             each.add(scope, mask)
         scope.evaluate(*todo.stores)
 

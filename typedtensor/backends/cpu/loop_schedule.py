@@ -124,6 +124,8 @@ def _cycles(
 def _sweep(listing: Listing, axis: int, size: int, vector: int) -> Sweep:
     # Wide steps hide the latency of short bodies. Long ones would only run out of registers.
     work = sum(max(instruction.cost, 1) for instruction in listing)
+    if numbers_of(listing, Opcode.RUNNING_FOLD):
+        work += COSTLY
     widest = vector * (4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1)
     wide = widest if size >= widest else 0
     return Sweep(axis, vector, wide, has_tail=size % widest != 0)
@@ -138,7 +140,8 @@ def _rounds(listing: Listing, varying: list[frozenset[int]], outer_rank: int) ->
         is_fold = instruction.op is Opcode.FOLD
         ready_after.append(earliest + is_fold)
         is_store = instruction.op in (Opcode.STORE, Opcode.UPDATE)
-        if is_fold or (is_store and max(varying[number], default=-1) >= outer_rank):
+        is_running = instruction.op is Opcode.RUNNING_FOLD
+        if is_fold or is_running or (is_store and max(varying[number], default=-1) >= outer_rank):
             members.setdefault(earliest, ([], []))[is_store].append(number)
     return [Round(tuple(folds), tuple(stores)) for _, (folds, stores) in sorted(members.items())]
 

@@ -20,6 +20,8 @@ from typedtensor.shapes.dtypes import Int32, Int64
 WORKSPACE_SLOT = 0
 """The workspace starts with the number of the guard that failed, and then a word for each guard."""
 
+_LEFT_TO_THE_TEMPLATE = (Opcode.FOLD, Opcode.RUNNING_FOLD, Opcode.PRODUCT)
+
 
 class Lanes(NamedTuple):
     """Neighbouring positions along an axis, which are computed together."""
@@ -83,10 +85,12 @@ class Scope:
         for number in range(max(needed, default=0), -1, -1):
             if number in needed and number not in self.values:
                 needed.update(self.listing[number].operands)
-        for number in sorted(needed.difference(self.values)):
+        # Stores go last, because a kernel may write over what it reads.
+        missing = needed.difference(self.values)
+        for number in sorted(missing, key=lambda n: (self.listing[n].op is Opcode.STORE, n)):
             instruction = self.listing[number]
             if (
-                instruction.op not in (Opcode.FOLD, Opcode.PRODUCT)
+                instruction.op not in _LEFT_TO_THE_TEMPLATE
                 and self.varying[number] <= self._bound
                 and all(operand in self.values for operand in instruction.operands)
             ):

@@ -1,0 +1,131 @@
+"""Writes a plan as the table of words that the executor runs."""
+
+from collections.abc import Sequence
+from functools import singledispatchmethod
+
+from typedtensor.backends.cpu import executor
+from typedtensor.backends.cpu.executor import WORD
+from typedtensor.backends.cpu.listing import Address
+from typedtensor.backends.cpu.loop_schedule import schedule_loops
+from typedtensor.backends.cpu.memory import aligned
+from typedtensor.backends.cpu.numba_jit import HOST, kernel_address
+from typedtensor.backends.cpu.product_schedule import schedule_product
+from typedtensor.backends.cpu.scope import WORKSPACE_SLOT
+from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.threads import POOL
+from typedtensor.compiler.kernel import Buffer, Kernel
+from typedtensor.compiler.plan import Plan
+from typedtensor.compiler.steps import Branch, Host, Loop, Repeat, Step, every_step
+from typedtensor.ir.elementwise import Guard
+
+_CYCLES_WORTH_SHARING = 12_000
+_CYCLES_PER_TASK = 50_000
+_MOST_TASKS_PER_THREAD = 8
+"""More tasks let a thread that was held up pass more of its work on."""
+
+
+class StepTable:
+    """A run's workspace holds the guards' reports, then the arena, then scratch memory.
+
+    Its slots are the workspace, then the plan's, then those of cursors and counters.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        kernels = [step for step in every_step(plan.steps) if isinstance(step, Kernel)]
+        ops = [expr.op for kernel in kernels for expr in kernel.exprs]
+        guards = dict.fromkeys(op for op in ops if isinstance(op, Guard))
+        self.guard_numbers = {guard: number for number, guard in enumerate(guards, 1)}
+        self.host_steps: list[Host] = []
+        self.slot_count = 1 + len(plan.slots)
+        self.scratch_bytes = 0
+
+        arena = aligned(WORD * (1 + len(guards)))
+        self.scratch_offset = arena + plan.arena_bytes
+        self.places = {buffer: (1 + slot, 0) for buffer, slot in plan.slots.items()}
+        """For each buffer, a slot and the bytes past its address."""
+        for buffer, offset in plan.arena_offsets.items():
+            self.places[buffer] = WORKSPACE_SLOT, arena + offset
+        self.words = [*self._block(plan.steps), executor.END]
+
+    def _block(self, steps: Sequence[Step]) -> list[int]:
+        return [word for step in steps for word in self._words(step)]
+
+    @singledispatchmethod
+    def _words(self, step: Step) -> list[int]:
+        raise TypeError(f"the CPU has no step like {type(step).__name__}")
+
+    @_words.register
+    def _kernel(self, kernel: Kernel) -> list[int]:
+        launch = (schedule_product if kernel.is_product else schedule_loops)(kernel, HOST)
+        self.scratch_bytes = max(self.scratch_bytes, launch.scratch_bytes)
+        words = [word for item in launch.words.items for word in self._argument(item)]
+        code, tasks = kernel_address(launch.template), _tasks_per_thread(launch)
+        return _step(executor.KERNEL, code, launch.units, tasks, launch.cycles, *words)
+
+    @_words.register
+    def _host(self, host: Host) -> list[int]:
+        self.host_steps.append(host)
+        return _step(executor.HOST, len(self.host_steps) - 1)
+
+    @_words.register
+    def _repeat(self, repeat: Repeat) -> list[int]:
+        counter = self._new_slot()
+        start, advance = _step(executor.SET, counter, 0, repeat.count), []
+        for cursor in repeat.cursors:
+            slot = self._new_slot()
+            self.places[cursor.row] = slot, 0
+            base, offset = self.places[cursor.over]
+            start += _step(executor.POINT, slot, base, offset + cursor.start)
+            advance += _step(executor.POINT, slot, slot, cursor.step)
+        body = self._block(repeat.blocks[0]) + advance
+        back = -WORD * (len(body) + _JUMP_WORDS)
+        return start + body + _step(executor.COUNT_DOWN, back, counter)
+
+    @_words.register
+    def _loop(self, loop: Loop) -> list[int]:
+        test, body = map(self._block, loop.blocks)
+        words = test + self._skip_if(loop.writes[0], 0, len(body) + _JUMP_WORDS) + body
+        return words + _step(executor.JUMP, -WORD * (len(words) + _JUMP_WORDS))
+
+    @_words.register
+    def _branch(self, branch: Branch) -> list[int]:
+        """The tests come first. Then come the blocks, from the last, which needs no test."""
+        first, *others = map(self._block, branch.blocks)
+        blocks, lengths_from_start = first, [len(first)]
+        for block in others:
+            blocks = block + _step(executor.JUMP, WORD * len(blocks)) + blocks
+            lengths_from_start.append(len(blocks))
+        words = blocks
+        for index, length in enumerate(lengths_from_start[:-1]):
+            words = self._skip_if(branch.reads[0], index, len(words) - length) + words
+        return words
+
+    def _skip_if(self, buffer: Buffer, value: int, words: int) -> list[int]:
+        return _step(executor.JUMP_IF_EQUAL, WORD * words, *self.places[buffer], value)
+
+    def _new_slot(self) -> int:
+        self.slot_count += 1
+        return self.slot_count - 1
+
+    def _argument(self, item: int | Address | Guard) -> tuple[int, ...]:
+        if isinstance(item, Address):
+            slot, offset = self.places[item.buffer]
+            return slot, offset + item.byte_offset
+        return (self.guard_numbers[item] if isinstance(item, Guard) else item,)
+
+
+def _step(kind: int, *operands: int) -> list[int]:
+    padded = [*operands, *[0] * (3 - len(operands))]
+    return [kind, executor.STEP_OPERANDS + WORD * len(padded), *padded]
+
+
+_JUMP_WORDS = len(_step(executor.JUMP))
+
+
+def _tasks_per_thread(launch: Launch) -> int:
+    """Into how many pieces each thread's share is cut, or 0 if the caller does it all."""
+    if POOL.threads == 1 or launch.units == 1 or launch.cycles < _CYCLES_WORTH_SHARING:
+        return 0
+    POOL.start()
+    pieces = min(launch.units // launch.grain, launch.cycles // _CYCLES_PER_TASK)
+    return max(1, min(pieces // POOL.threads, _MOST_TASKS_PER_THREAD))
