@@ -6,12 +6,21 @@ No rule traps or gives poison, whatever its operands, and none depends on the nu
 import operator
 from collections.abc import Callable
 
-from typedtensor.backends.cpu.scalar import division, integers, threefry
+from typedtensor.backends.cpu.scalar import (
+    division,
+    error_function,
+    exponential,
+    integers,
+    logarithm,
+    power,
+    threefry,
+    trigonometric,
+)
 from typedtensor.backends.cpu.scalar.casts import bitcast, cast as cast
 from typedtensor.backends.cpu.values import Value, matched
 from typedtensor.ir import elementwise as ew
 from typedtensor.ir.elementwise import Bitcast, Cast, Elementwise
-from typedtensor.shapes.dtypes import Bool, Float64
+from typedtensor.shapes.dtypes import Bool
 
 
 def apply(op: Elementwise, *operands: Value) -> Value:
@@ -30,7 +39,7 @@ def _add(a: Value, b: Value) -> Value:
 
 
 def _power(base: Value, exponent: Value) -> Value:
-    return base.intrinsic("pow", exponent) if base.is_float else integers.power(base, exponent)
+    return (power.power if base.is_float else integers.power)(base, exponent)
 
 
 def _sign(x: Value) -> Value:
@@ -53,23 +62,6 @@ def _rounding(intrinsic: str) -> Callable[[Value], Value]:
     return lambda x: x.intrinsic(intrinsic) if x.is_float else x
 
 
-def _libm(name: str) -> Callable[..., Value]:
-    def rule(*operands: Value) -> Value:
-        code, lanes = operands[0].code, operands[0].lanes
-        wide = [cast(x, Float64) for x in operands]
-        result = wide[0]
-        for lane in range(lanes):
-            text = code.call(name, "double", *[str(x.lane(lane)) for x in wide])
-            if lanes == 1:
-                result = Value(code, text, Float64, 1)
-            else:
-                insert = f"insertelement {result}, double {text}, i32 {lane}"
-                result = code.emit(insert, Float64, lanes)
-        return cast(result, operands[0].dtype)
-
-    return rule
-
-
 _RULES: dict[Elementwise, Callable[..., Value]] = {
     ew.ADD: _add,
     ew.SUBTRACT: operator.sub,
@@ -88,16 +80,16 @@ _RULES: dict[Elementwise, Callable[..., Value]] = {
     ew.CEIL: _rounding("ceil"),
     ew.ROUND: _rounding("rint"),
     ew.SQRT: lambda x: x.intrinsic("sqrt"),
-    ew.EXP: _libm("exp"),
-    ew.EXPM1: _libm("expm1"),
-    ew.LOG: _libm("log"),
-    ew.LOG1P: _libm("log1p"),
-    ew.SIN: _libm("sin"),
-    ew.COS: _libm("cos"),
-    ew.ATAN2: _libm("atan2"),
-    ew.TANH: _libm("tanh"),
-    ew.ERF: _libm("erf"),
-    ew.ERFC: _libm("erfc"),
+    ew.EXP: exponential.exp,
+    ew.EXPM1: exponential.expm1,
+    ew.LOG: logarithm.log,
+    ew.LOG1P: logarithm.log1p,
+    ew.SIN: trigonometric.sin,
+    ew.COS: trigonometric.cos,
+    ew.ATAN2: trigonometric.atan2,
+    ew.TANH: exponential.tanh,
+    ew.ERF: error_function.erf,
+    ew.ERFC: error_function.erfc,
     ew.EQUAL: Value.equals,
     ew.NOT_EQUAL: Value.differs,
     ew.LESS: operator.lt,

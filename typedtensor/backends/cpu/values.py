@@ -149,6 +149,11 @@ class Value:
         position = index if isinstance(index, Value) else f"i32 {index}"
         return self.code.emit(f"extractelement {self}, {position}", self.dtype)
 
+    def with_lane(self, index: Value, scalar: Value) -> Value:
+        if self.lanes == 1:
+            return scalar
+        return self.code.emit(f"insertelement {self}, {scalar}, {index}", self.dtype, self.lanes)
+
     def convert(self, instruction: str, dtype: type[DType]) -> Value:
         """Applies one of LLVM's conversions, such as `zext` or `fptrunc`."""
         target = llvm_type(dtype, self.lanes)
