@@ -10,6 +10,7 @@ from typedtensor._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from typedtensor import dims as dims
+    from typedtensor.core.profiling import profile as profile
     from typedtensor.core.tensor import Tensor as Tensor
     from typedtensor.shapes.arithmetic import (
         Add as Add,

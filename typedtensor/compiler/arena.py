@@ -40,7 +40,10 @@ class _Arena:
 def place_temporaries(steps: Block, placed: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
     """The offset of each buffer that is not `placed` already, and the size of the arena."""
     rows = [
-        cursor.row for step in every_step(steps) if isinstance(step, Repeat) for cursor in step.cursors
+        cursor.row
+        for step in every_step(steps)
+        if isinstance(step, Repeat)
+        for cursor in step.cursors
     ]
     elsewhere = {*placed, *rows}
     arena = _Arena()

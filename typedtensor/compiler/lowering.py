@@ -89,7 +89,7 @@ class Lowering:
     def write(
         self, value: Expr, target: Store, *shift: Expr, inner: Axes = (), source: Node | None = None
     ) -> None:
-        """Adds the kernel that stores `value`, and walks the `inner` axes of the target in order."""
+        """Adds a kernel that stores `value`, walking the target's `inner` axes in order."""
         shape = target.view.shape
         if 0 not in shape:
             kernel = Kernel(shape, (), (Expr(target, (value, *shift), value.dtype),))

@@ -2,7 +2,16 @@
 
 import math
 
-from typedtensor.ir.elementwise import ADD, DIVIDE, MULTIPLY, SELECT, STOP_GRADIENT, Cast
+from typedtensor.ir.elementwise import (
+    ADD,
+    DIVIDE,
+    MAXIMUM,
+    MULTIPLY,
+    RELU,
+    SELECT,
+    STOP_GRADIENT,
+    Cast,
+)
 from typedtensor.ir.graph import Axes, Graph, GraphBuilder, Node, Primitive, Spec, rewrite
 from typedtensor.ir.movement import Movement, Reshape, Transpose, View, spreading
 from typedtensor.ir.structural import (
@@ -45,6 +54,8 @@ def _simpler(
             return x
         case _, (x,) if primitive is STOP_GRADIENT:
             return x
+        case _, (x,) if primitive is RELU:
+            return builder.emit(MAXIMUM, x, builder.emit(Constant(0, spec)))
         case _, (x, Node(primitive=Constant(1))) if primitive in (MULTIPLY, DIVIDE):
             return x
         case _, (Node(primitive=Constant(1)), x) if primitive is MULTIPLY:

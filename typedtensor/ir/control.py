@@ -95,6 +95,8 @@ class HostCall(Compound):
     function: Callable[..., Sequence[Any]]
     results: tuple[Spec, ...]
     is_pure: bool = False
+    is_vectorized: bool = False
+    """Whether it takes extra leading axes on all its operands, and gives them to its results."""
 
     @property
     def has_effect(self) -> bool:

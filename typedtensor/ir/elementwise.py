@@ -96,6 +96,7 @@ ABS = RealValued("abs")
 SIGN = ScalarOp("sign")
 MAXIMUM = ScalarOp("maximum")
 MINIMUM = ScalarOp("minimum")
+RELU = ScalarOp("relu")  # maximum(x, 0), but with a derivative of 0 at 0
 FLOOR = ScalarOp("floor")
 CEIL = ScalarOp("ceil")
 ROUND = ScalarOp("round")

@@ -32,7 +32,7 @@ class Accumulator:
             self._error = function.variable(self._identity.splat(lanes))
 
     def add(self, scope: Scope, mask: Value | None) -> None:
-        """Takes in the fold's operand. A masked one may be narrower, and goes to the first lanes."""
+        """Takes in the fold's operand. A masked one may be narrower, and joins the first lanes."""
         running = self._running.get()
         lanes = running.lanes if mask is None else mask.lanes
         old = running if lanes == running.lanes else running.shuffle(range(lanes))
@@ -98,5 +98,7 @@ class RunningTotal:
             for distance in [1 << bit for bit in range(lanes.bit_length() - 1)]:
                 earlier = identity.shuffle(range(lanes - distance, 2 * lanes - distance), total)
                 total = scalar_ops.apply(self._combine, earlier, total)
-        total = scope.values[self._fold] = scalar_ops.apply(self._combine, self._before.get(), total)
+        total = scope.values[self._fold] = scalar_ops.apply(
+            self._combine, self._before.get(), total
+        )
         self._before.set(total.lane(total.lanes - 1) if self._is_along_lanes else total)

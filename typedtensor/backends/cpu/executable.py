@@ -2,7 +2,9 @@
 
 import ctypes
 import struct
+import time
 from array import array
+from collections.abc import Callable, Sequence
 
 from numba import typeof
 
@@ -10,15 +12,22 @@ from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.arrays import array_at
 from typedtensor.backends.cpu.executor import WORD
 from typedtensor.backends.cpu.memory import size_class
+from typedtensor.backends.cpu.scope import WORKSPACE_SLOT
 from typedtensor.backends.cpu.step_table import StepTable
 from typedtensor.backends.cpu.threads import POOL
-from typedtensor.compiler.kernel import Buffer
+from typedtensor.compiler.kernel import Buffer, Kernel
 from typedtensor.compiler.plan import Plan
 from typedtensor.compiler.steps import Host
 from typedtensor.ir.movement import View
 
 # The compiled entry point itself, which saves the dispatcher's look at the argument's type.
 _run_steps = executor.run_steps.compile((typeof(b""),))
+
+_CYCLES_BETWEEN_SIGNALS = 100_000_000
+"""Python handles Ctrl-C only when native code returns to it."""
+
+observers: list[Callable[[Kernel | Host, int, int], None]] = []
+"""Each is told of every step that runs, with its start and its end in nanoseconds."""
 
 
 class Executable:
@@ -27,13 +36,13 @@ class Executable:
     def __init__(self, plan: Plan) -> None:
         table = StepTable(plan)
         self._guards = list(table.guard_numbers)
-        self._host_steps = table.host_steps
-        self._places = table.places if table.host_steps else {}
+        self._steps = table.numbered
+        self._places = table.places
         self._words = array("Q", [word % (1 << 64) for word in table.words])
         self._header = self._words.buffer_info()[0], POOL.address, table.scratch_offset
 
         given = 1 + len(plan.slots)
-        layout = f"{len(self._header) + given}Q{WORD * (table.slot_count - given)}x"
+        layout = f"{executor.FRAME_SLOTS // WORD + given}Q{WORD * (table.slot_count - given)}x"
         self._pack = struct.Struct(layout).pack
         self._lease_workspace = None
         if self._guards or plan.arena_bytes or table.scratch_bytes:
@@ -42,20 +51,43 @@ class Executable:
     def launch(self, *addresses: int) -> None:
         """Runs the plan, given the address of each of its slots."""
         step, pool, scratch = self._header
+        patience = 0 if observers else _CYCLES_BETWEEN_SIGNALS
         if self._lease_workspace is None:
-            frame = self._pack(step, pool, scratch, 0, *addresses)
+            frame = self._pack(step, pool, scratch, patience, 0, *addresses)
         else:
             workspace = self._lease_workspace()
-            frame = self._pack(step, pool, scratch, workspace.address, *addresses)
-        while status := _run_steps(frame):
-            if status == executor.FAILED:
-                raise self._failure(workspace.address)
-            if status != executor.PAUSED:
-                self._call_host(self._host_steps[status - executor.FIRST_HOST_CALL], frame)
+            frame = self._pack(step, pool, scratch, patience, workspace.address, *addresses)
+        if observers:
+            self._run_observed(frame)
+        else:
+            while status := _run_steps(frame):
+                self._serve(status, frame)
 
-    def _call_host(self, host: Host, frame: bytes) -> None:
+    def _run_observed(self, frame: bytes) -> None:
+        """With no patience, the executor returns after each step."""
+        header = memoryview(frame).cast("Q")
+        while True:
+            first_word = (header[executor.FRAME_STEP // WORD] - self._header[0]) // WORD
+            start = time.perf_counter_ns()
+            if not (status := _run_steps(frame)):
+                return
+            self._serve(status, frame)
+            end = time.perf_counter_ns()
+            if self._words[first_word] in (executor.KERNEL, executor.HOST):
+                step = self._steps[self._words[first_word + executor.STEP_NUMBER // WORD]]
+                for observe in observers:
+                    observe(step, start, end)
+
+    def _serve(self, status: int, frame: bytes) -> None:
         slots = memoryview(frame)[executor.FRAME_SLOTS :].cast("Q")
+        if status == executor.FAILED:
+            raise self._failure(slots[WORKSPACE_SLOT])
+        if status != executor.PAUSED:
+            host = self._steps[status - executor.FIRST_HOST_CALL]
+            assert isinstance(host, Host)
+            self._call_host(host, slots)
 
+    def _call_host(self, host: Host, slots: Sequence[int]) -> None:
         def address(buffer: Buffer) -> int:
             slot, offset = self._places[buffer]
             return slots[slot] + offset

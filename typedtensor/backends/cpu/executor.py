@@ -18,15 +18,17 @@ LINE = 128
 """Words that different threads write lie this far apart, so that they share no cache line."""
 
 # A frame, by byte offset: the next step, the pool, where the workspace has its scratch memory,
-# and the slots, of which the workspace is the first.
-FRAME_STEP, FRAME_POOL, FRAME_SCRATCH, FRAME_SLOTS = range(0, 4 * WORD, WORD)
+# the cycles after which to pause, and the slots, of which the workspace is the first.
+FRAME_STEP, FRAME_POOL, FRAME_SCRATCH, FRAME_PATIENCE, FRAME_SLOTS = range(0, 5 * WORD, WORD)
 
 # Why `run_steps` returned. Host call number n gives FIRST_HOST_CALL + n.
 DONE, FAILED, PAUSED, FIRST_HOST_CALL = range(4)
 
 # A step, by byte offset, and then the operands of a kernel.
 STEP_KIND, STEP_LENGTH, STEP_OPERANDS = range(0, 3 * WORD, WORD)
-STEP_CODE, STEP_UNITS, STEP_TASKS, STEP_CYCLES, STEP_WORDS = range(STEP_OPERANDS, 7 * WORD, WORD)
+STEP_NUMBER, STEP_CODE, STEP_UNITS, STEP_TASKS, STEP_CYCLES, STEP_WORDS = range(
+    STEP_OPERANDS, 8 * WORD, WORD
+)
 
 # The kinds of step, with their operands. All but END have three or more.
 KERNEL = 0
@@ -46,8 +48,6 @@ IS_BUSY, TASKS_DONE, FIRST_THREAD = range(LINE, 4 * LINE, LINE)
 TASKS_LEFT, IS_ASLEEP, LOCK, SCRATCH = range(0, 4 * WORD, WORD)
 
 _SPINS_BEFORE_SLEEP = 10_000
-_CYCLES_BETWEEN_SIGNALS = 100_000_000
-"""Python handles Ctrl-C only when native code returns to it."""
 
 _I64 = ir.IntType(64)
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -275,12 +275,12 @@ def run_steps(frame: bytes) -> int:
             cycles += _read(step + STEP_CYCLES)
         elif kind == HOST:
             _write(header + FRAME_STEP, following)
-            return FIRST_HOST_CALL + _read(step + STEP_OPERANDS)
+            return FIRST_HOST_CALL + _read(step + STEP_NUMBER)
         else:
             following += _direct(kind, step + STEP_OPERANDS, slots)
             cycles += 1
         step = following
-        if cycles > _CYCLES_BETWEEN_SIGNALS:
+        if cycles > _read(header + FRAME_PATIENCE):
             _write(header + FRAME_STEP, step)
             return PAUSED
     return DONE

@@ -19,8 +19,8 @@ SCRATCH_BYTES = 1 << 20
 
 
 class Function(Code):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, features: frozenset[str]) -> None:
+        super().__init__(features)
         self._allocations: list[str] = []
         self.words = Pointer(self, "%words", Int64)
         self.slots = Pointer(self, "%slots", Int64)

@@ -119,7 +119,9 @@ class _Emitter:
             return Accumulator(function, nest.listing, fold, lanes, nest.has_long_sums)
 
         states = {fold: accumulator(fold) for fold in todo.folds}
-        accumulators = {fold: each for fold, each in states.items() if isinstance(each, Accumulator)}
+        accumulators = {
+            fold: each for fold, each in states.items() if isinstance(each, Accumulator)
+        }
 
         def end_block() -> None:
             for each in accumulators.values():
@@ -142,7 +144,11 @@ class _Emitter:
             scope.values[fold] = each.across_lanes() if shares_row else each.result()
 
     def _step(
-        self, scope: Scope, todo: Round, folds: Iterable[Accumulator | RunningTotal], mask: Value | None
+        self,
+        scope: Scope,
+        todo: Round,
+        folds: Iterable[Accumulator | RunningTotal],
+        mask: Value | None,
     ) -> None:
         def place_of(kept: int) -> tuple[Pointer, int]:
             assert scope.lanes is not None

@@ -1,18 +1,23 @@
 """What the templates need to know of the processor."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 
 class Machine(NamedTuple):
+    features: frozenset[str]
+    """As LLVM names them."""
     vector_bytes: int
     vector_registers: int
 
     @staticmethod
-    def of(triple: str, features: str) -> "Machine":
+    def of(triple: str, feature_list: str) -> Machine:
         """From LLVM's description of a target."""
-        enabled = features.split(",")
-        if "+avx512f" in enabled:
-            return Machine(64, 32)
-        if "+avx" in enabled:
-            return Machine(32, 16)
-        return Machine(16, 32 if triple.startswith(("aarch64", "arm64")) else 16)
+        features = frozenset(each[1:] for each in feature_list.split(",") if each.startswith("+"))
+        if triple.startswith(("aarch64", "arm64")):
+            # Every such processor has these, but not every system lists them.
+            return Machine(features | {"neon", "fma"}, 16, 32)
+        if "avx512f" in features:
+            return Machine(features, 64, 32)
+        return Machine(features, 32 if "avx" in features else 16, 16)

@@ -15,14 +15,14 @@ from typedtensor.backends.cpu.template import Template
 _codegen = cpu_target.target_context.codegen()
 _TARGET = (*_codegen.magic_tuple(), llvm.llvm_version_info)
 
-HOST = Machine.of(triple=_TARGET[0], features=_TARGET[2])
+HOST = Machine.of(triple=_TARGET[0], feature_list=_TARGET[2])
 """The processor that Numba compiles for, which `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` set."""
 
 
 @cache
 def kernel_address(template: Template) -> int:
     """The address of the template's machine code, which stays for the life of the process."""
-    function = Function()
+    function = Function(HOST.features)
     template.emit(function)
     digest = hashlib.sha256(f"{_TARGET}{function.module('kernel')}".encode()).hexdigest()
     name = f"typedtensor_{digest[:40]}"

@@ -10,7 +10,7 @@ from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import Kernel
 
 _DEPTH_PER_BLOCK = 512
-"""A panel of this depth stays in the second cache, and its sums stay short enough to be accurate."""
+"""A panel of this depth fits the second cache, and its sums are short enough to be accurate."""
 
 _ROWS_PER_BAND = 1024
 _MOST_TILE_ROWS = 8

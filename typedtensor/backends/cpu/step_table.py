@@ -35,7 +35,8 @@ class StepTable:
         ops = [expr.op for kernel in kernels for expr in kernel.exprs]
         guards = dict.fromkeys(op for op in ops if isinstance(op, Guard))
         self.guard_numbers = {guard: number for number, guard in enumerate(guards, 1)}
-        self.host_steps: list[Host] = []
+        self.numbered: list[Kernel | Host] = []
+        """The steps that do work, by the number that the table gives them."""
         self.slot_count = 1 + len(plan.slots)
         self.scratch_bytes = 0
 
@@ -60,12 +61,19 @@ class StepTable:
         self.scratch_bytes = max(self.scratch_bytes, launch.scratch_bytes)
         words = [word for item in launch.words.items for word in self._argument(item)]
         code, tasks = kernel_address(launch.template), _tasks_per_thread(launch)
-        return _step(executor.KERNEL, code, launch.units, tasks, launch.cycles, *words)
+        return _step(
+            executor.KERNEL,
+            self._number(kernel),
+            code,
+            launch.units,
+            tasks,
+            1 + launch.cycles,
+            *words,
+        )
 
     @_words.register
     def _host(self, host: Host) -> list[int]:
-        self.host_steps.append(host)
-        return _step(executor.HOST, len(self.host_steps) - 1)
+        return _step(executor.HOST, self._number(host))
 
     @_words.register
     def _repeat(self, repeat: Repeat) -> list[int]:
@@ -102,6 +110,10 @@ class StepTable:
 
     def _skip_if(self, buffer: Buffer, value: int, words: int) -> list[int]:
         return _step(executor.JUMP_IF_EQUAL, WORD * words, *self.places[buffer], value)
+
+    def _number(self, step: Kernel | Host) -> int:
+        self.numbered.append(step)
+        return len(self.numbered) - 1
 
     def _new_slot(self) -> int:
         self.slot_count += 1

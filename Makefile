@@ -1,0 +1,32 @@
+PYTHON ?= python3
+
+.PHONY: demo test conformance bench
+
+demo: .venv/has-examples
+	@.venv/bin/python examples/demo.py
+
+test: .venv/has-test
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	.venv/bin/pytest -n auto
+
+conformance: .venv-peers/has-conformance
+	.venv-peers/bin/pytest conformance
+
+bench: .venv-peers/has-peers
+	.venv-peers/bin/python -m benchmarks.run $(WORKLOADS)
+
+# PyTorch and JAX get an environment of their own, so that the other stays small.
+define install-extra
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
+endef
+
+.venv/has-%: pyproject.toml
+	$(install-extra)
+
+.venv-peers/has-%: pyproject.toml
+	$(install-extra)

@@ -1,0 +1,6 @@
+class Signature: ...
+
+class Type:
+    def __call__(self, *arguments: Type) -> Signature: ...
+
+int64: Type
