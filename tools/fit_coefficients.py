@@ -16,9 +16,10 @@ mp.dps = 90
 Function = Callable[[Any], Any]
 
 TARGET = Path(__file__).parent.parent / "typedtensor/backends/cpu/scalar/coefficients.py"
-HEADER = '''"""Minimax coefficients, from the constant term up. `tools/fit_coefficients.py` writes this file.
+HEADER = '''"""Minimax coefficients, from the constant term up.
 
-The errors are relative to the final result, in exact arithmetic.
+`tools/fit_coefficients.py` writes this file. The errors that it notes, for `Float32` and for
+`Float64`, are relative to the final result, in exact arithmetic.
 """
 
 from typedtensor.shapes.dtypes import DType, Float32, Float64
@@ -30,7 +31,7 @@ ROUNDS = 20
 
 
 class Fit(NamedTuple):
-    """`function` from `start` on. `weight` turns an error in it into the result's relative error."""
+    """`function` from `start` on. An error in it, times `weight`, is the relative error."""
 
     name: str
     formula: str

@@ -1,12 +1,13 @@
 """The passes from graph to graph, in order."""
 
+from typedtensor.compiler.complex_parts import split_complex
 from typedtensor.compiler.half_floats import widen_half_floats
 from typedtensor.compiler.inline_calls import inline_calls
 from typedtensor.compiler.multiply_add import fuse_multiply_adds
 from typedtensor.compiler.simplify import simplify
 from typedtensor.ir.graph import Graph
 
-_PASSES = (inline_calls, widen_half_floats, simplify, fuse_multiply_adds)
+_PASSES = (inline_calls, split_complex, widen_half_floats, simplify, fuse_multiply_adds)
 
 
 def prepare(graph: Graph) -> Graph:

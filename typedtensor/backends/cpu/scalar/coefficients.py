@@ -1,6 +1,7 @@
-"""Minimax coefficients, from the constant term up. `tools/fit_coefficients.py` writes this file.
+"""Minimax coefficients, from the constant term up.
 
-The errors are relative to the final result, in exact arithmetic.
+`tools/fit_coefficients.py` writes this file. The errors that it notes, for `Float32` and for
+`Float64`, are relative to the final result, in exact arithmetic.
 """
 
 from typedtensor.shapes.dtypes import DType, Float32, Float64
