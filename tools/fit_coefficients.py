@@ -118,12 +118,12 @@ FITS = [
     ),
     Fit(
         "ERFC",
-        "exp(-x^2) / erfc(x) = 1 + x (sqrt(pi) - P(x) / Q(x))",
-        lambda x: mp.sqrt(mp.pi) - (1 / erfcx(x) - 1) / x,
+        "exp(-x^2) / erfc(x) = 1 + x (1.5 + P(x) / Q(x))",
+        lambda x: (1 / erfcx(x) - 1) / x - 1.5,
         lambda x: x * erfcx(x),
         start=0,
         stops=(10.1, 27.3),
-        terms=(4, 10),
+        terms=(5, 11),
         denominator_terms=(5, 11),
     ),
 ]
@@ -167,7 +167,10 @@ def least_squares(columns: list[Any], target: Any, weights: Any) -> list[Any]:
 
 def table(name: str, single: list[float], double: list[float]) -> str:
     lines = [f"{name}: Table = {{"]
-    for dtype, numbers in (("Float32", np.float32(single)), ("Float64", np.float64(double))):
+    for dtype, numbers in (
+        ("Float32", np.array(single, np.float32)),
+        ("Float64", np.array(double)),
+    ):
         lines += [f"    {dtype}: (", *[f"        {number!s}," for number in numbers], "    ),"]
     return "\n".join([*lines, "}\n"])
 

@@ -40,8 +40,7 @@ TARGETS = [HOST, *[target for target in _OLDER if target.features <= HOST.featur
 
 def module(op, dtypes, lanes, target):
     """A kernel that maps `op` over the arrays in its slots, and the dtype of its result."""
-    function = Function()
-    function.features = target.features
+    function = Function(target.features)
     with function.loop(function.first, function.last, lanes) as index:
 
         def element(slot, dtype):

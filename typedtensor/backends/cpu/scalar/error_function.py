@@ -1,7 +1,5 @@
 """`erf` and `erfc`, each with one formula for all arguments, so that no lane waits for another."""
 
-import math
-
 from typedtensor.backends.cpu.scalar.coefficients import ERF, ERFC, ERFC_DENOMINATOR
 from typedtensor.backends.cpu.scalar.double_word import DoubleWord
 from typedtensor.backends.cpu.scalar.exponential import doublings_in, exp_of_small, ln2_pieces
@@ -27,9 +25,10 @@ def erf(x: Value) -> Value:
 
 
 def erfc(x: Value) -> Value:
+    """`exp(-x * x) / (1 + slope * x)`, where the slope only rises from 1.13 to 1.77."""
     size = abs(x).at_most(_ERFC_IS_ZERO[x.dtype])
-    shortfall = polynomial(size, ERFC[x.dtype]) / polynomial(size, ERFC_DENOMINATOR[x.dtype])
-    divisor = size.multiply_add(math.sqrt(math.pi) - shortfall, 1)
+    excess = polynomial(size, ERFC[x.dtype]) / polynomial(size, ERFC_DENOMINATOR[x.dtype])
+    divisor = size.multiply_add(excess + 1.5, 1)
 
     # `exp` would magnify the rounding error of a plain square by the square itself.
     exponent = DoubleWord.product(-size, size)
