@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from typedtensor._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from typedtensor import dims as dims
+    from typedtensor import dims as dims, special as special
     from typedtensor.core.profiling import profile as profile
     from typedtensor.core.tensor import Tensor as Tensor
+    from typedtensor.ops import *  # noqa: F403
     from typedtensor.shapes.arithmetic import (
         Add as Add,
         Dim as Dim,

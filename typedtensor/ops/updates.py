@@ -1,0 +1,82 @@
+"""`x.at[index]`, whose methods give a copy of `x` that is changed there."""
+
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from typedtensor.core.tensor import Tensor
+from typedtensor.core.tracing import open_trace
+from typedtensor.ops import scatter
+from typedtensor.ops.addressing import entries_of, with_tensors
+from typedtensor.ops.raw import Scalar
+from typedtensor.ops.scalar_operands import ScalarOperand
+from typedtensor.shapes.dtypes import DType, Int64
+
+Shape = TypeVar("Shape", bound=tuple[Any, ...], default=Any)
+DType_co = TypeVar("DType_co", bound=DType, covariant=True, default=Any)
+
+_POSITIONS = ScalarOperand("at", "index", Int64)
+
+
+class Place(Generic[Shape, DType_co]):
+    """Some elements of a tensor. Values broadcast to the shape of `x[index]`.
+
+    >>> x = tt.zeros(3, dtype=tt.Int64)
+    >>> x.at[1].set(5).tolist(), x.at[tt.asarray([0, 0, 2])].add(1).tolist(), x.tolist()
+    ([0, 5, 0], [2, 0, 1], [0, 0, 0])
+    """
+
+    __slots__ = ("_index", "_x")
+
+    def __init__(self, x: Tensor[Shape, DType_co], index: object) -> None:
+        self._x: Tensor[Shape, Any] = x
+        self._index = index
+
+    def set(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Replaces the elements. Of duplicate indices, the last wins."""
+        return scatter.set(self._x, self._index, values)
+
+    def add(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Adds to the elements, once for each time that the index names them."""
+        return scatter.add(self._x, self._index, values)
+
+    def subtract(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Subtracts from the elements."""
+        return scatter.subtract(self._x, self._index, values)
+
+    def multiply(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Multiplies the elements."""
+        return scatter.multiply(self._x, self._index, values)
+
+    def divide(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Divides the elements."""
+        return scatter.divide(self._x, self._index, values)
+
+    def min(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Lowers the elements to the values, where those are less."""
+        return scatter.min(self._x, self._index, values)
+
+    def max(self, values: Tensor | Scalar) -> Tensor[Shape, DType_co]:
+        """Raises the elements to the values, where those are greater."""
+        return scatter.max(self._x, self._index, values)
+
+
+class At(Generic[Shape, DType_co]):
+    """What `x.at` gives. It takes any index that `x` does."""
+
+    __slots__ = ("_x",)
+
+    def __init__(self, x: Tensor[Shape, DType_co]) -> None:
+        self._x = x
+
+    def __getitem__(self, index: object) -> Place[Shape, DType_co]:
+        index = with_tensors(index)
+        if open_trace.get() is None and self._x.size:
+            # As tensors, the ints of a loop all share one program.
+            index = tuple([_as_position(entry) for entry in entries_of(index)])
+        return Place(self._x, index)
+
+
+def _as_position(entry: object) -> object:
+    is_position = type(entry) is int and entry.bit_length() < 64
+    return _POSITIONS.stored(entry) if is_position else entry

@@ -1,0 +1,203 @@
+"""Rules for the ops that give the same elements another shape."""
+
+from collections import Counter
+
+from typedtensor.shapes.errors import ShapeError
+from typedtensor.shapes.operand import Operand, Result, count_axes
+from typedtensor.shapes.rules.axes import (
+    as_tuple,
+    element_count,
+    exposed,
+    inserted,
+    positions,
+    replaced,
+)
+from typedtensor.shapes.symbolic import (
+    UNKNOWN,
+    Dim,
+    Polynomial,
+    Quotient,
+    Rest,
+    Shape,
+    Symbol,
+    Undecidable,
+    atoms_in,
+    equal_if_exact,
+    exact_quotient,
+    format_shape,
+    from_atom,
+    is_known,
+    may_equal,
+    product,
+    provably_less,
+    rest_index,
+    symbols_in,
+)
+
+
+def reshape(x: Operand, shape: Dim | Shape) -> Result:
+    target = resolved_shape(x, as_tuple(shape))
+    return Result(target, axis_order=_scrambling(x.shape, target))
+
+
+def resolved_shape(x: Operand, shape: Shape) -> Shape:
+    """`shape`, which must hold the elements of `x`, with its -1 worked out."""
+    given = tuple([size for size in shape if size != -1])
+    if len(given) < len(shape) - 1 or any(provably_less(size, 0) for size in given):
+        raise ShapeError(
+            f"shape is {format_shape(shape)}, but only one size may be negative, as -1"
+        )
+    count, given_count = product(x.shape), product(given)
+    if len(given) == len(shape):
+        if not equal_if_exact(count, given_count):
+            raise ShapeError(
+                f"{x} has {count} elements, but shape {format_shape(shape)} has {given_count}. "
+                "Take the sizes from x.shape, or write -1 for one of them"
+            )
+        return shape
+    if given_count == 0:
+        raise ShapeError(f"shape is {format_shape(shape)}, in which -1 could be any size")
+    if isinstance(count, int) and isinstance(given_count, int) and count % given_count:
+        raise ShapeError(
+            f"{x} has {count} elements, but shape {format_shape(shape)} "
+            f"needs a multiple of {given_count}"
+        )
+    have_same_runs = _runs(x.shape) == _runs(given)
+    return replaced(shape, shape.index(-1), count // given_count if have_same_runs else UNKNOWN)
+
+
+def flatten(x: Operand) -> Shape:
+    return (element_count(x.shape),)
+
+
+def expand_dims(x: Operand, axis: Dim | Shape) -> Shape:
+    if not isinstance(axis, tuple):
+        return inserted(x, axis, 1)
+    rank = x.rank + len(axis)
+    new = positions(Operand("the result", (UNKNOWN,) * rank, x.dtype), axis)
+    old = iter(x.shape)
+    return tuple([1 if position in new else next(old) for position in range(rank)])
+
+
+def squeeze(x: Operand, axis: Dim | Shape) -> Shape:
+    for each in as_tuple(axis):
+        if not may_equal(x.size(each), 1):
+            raise ShapeError(
+                f"x, axis {each} is {x.size(each)}, but only an axis of size 1 can go. "
+                f"The shape is {format_shape(x.shape)}. Index or reduce that axis instead"
+            )
+    dropped = positions(x, axis)
+    return tuple([size for position, size in enumerate(x.shape) if position not in dropped])
+
+
+def transpose(x: Operand, axes: Shape | None) -> Shape:
+    if axes is None:
+        return reversed_axes(x)
+    if rest_index(x.shape) is None and len(axes) != x.rank:
+        raise ShapeError(
+            f"axes is {axes}, but {x} has {count_axes(x.rank)}. "
+            "Name every axis once, or exchange two with .swapaxes"
+        )
+    x = x._replace(shape=x.with_rank(len(axes)))
+    return tuple([x.shape[position] for position in positions(x, axes, "axes")])
+
+
+def reversed_axes(x: Operand) -> Shape:
+    if rest_index(x.shape) is not None:
+        raise Undecidable
+    return x.shape[::-1]
+
+
+def matrix_transpose(x: Operand) -> Shape:
+    return swapaxes(exposed(x, trailing=2), -1, -2)
+
+
+def swapaxes(x: Operand, axis1: Dim, axis2: Dim) -> Shape:
+    shape = list(x.shape)
+    shape[x.position(axis1)], shape[x.position(axis2)] = x.size(axis2), x.size(axis1)
+    return tuple(shape)
+
+
+def moveaxis(x: Operand, source: Dim | Shape, destination: Dim | Shape) -> Shape:
+    if isinstance(source, tuple) or isinstance(destination, tuple):
+        return tuple([x.shape[position] for position in moved_order(x, source, destination)])
+    if rest_index(x.shape) is None:
+        x.position(destination)
+    others = x._replace(shape=replaced(x.shape, x.position(source)))
+    return inserted(others, destination, x.size(source))
+
+
+def moved_order(x: Operand, source: Dim | Shape, destination: Dim | Shape) -> tuple[int, ...]:
+    """The transpose that `moveaxis` stands for."""
+    sources, targets = positions(x, source, "source"), positions(x, destination, "destination")
+    if len(sources) != len(targets):
+        raise ShapeError(f"source is {source}, but destination is {destination}. Give one for each")
+    order = [position for position in range(x.rank) if position not in sources]
+    for target, moved in sorted(zip(targets, sources, strict=True)):
+        order.insert(target, moved)
+    return tuple(order)
+
+
+def _runs(shape: Shape) -> list[Rest]:
+    return [dim for dim in shape if isinstance(dim, Rest)]
+
+
+def _scrambling(source: Shape, target: Shape) -> str | None:
+    """Why a reshape is almost surely a transpose by mistake, if it is."""
+    before, after = ([dim for dim in shape if dim != 1] for shape in (source, target))
+    if before != after and Counter(before) == Counter(after) and UNKNOWN not in before:
+        fault = "reorders the sizes but not the elements"
+    elif moved := [dim for dim in _named_factors(before) if _moves(dim, before, after)]:
+        fault = f"moves {moved[0]} past other axes, which scrambles the elements"
+    else:
+        return None
+    return (
+        f"going from {format_shape(source)} to {format_shape(target)} {fault}. Move axes with "
+        ".transpose or rearrange, or write x.flatten().reshape(...) if this is meant"
+    )
+
+
+def _named_factors(shape: list[Dim]) -> list[Polynomial]:
+    whole = [dim for dim in shape if isinstance(dim, Polynomial)]
+    return whole + [from_atom(name) for dim in whole for name in symbols_in(dim)]
+
+
+def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
+    """Whether `factor` has different numbers of elements on one side of it in the two shapes.
+
+    The rest of the axis that holds it could lie on either side, so only divisibility is asked.
+    """
+    old, new = _holder(factor, source), _holder(factor, target)
+    if old is None or new is None:
+        return False
+    (old_at, old_slack), (new_at, new_slack) = old, new
+    divided = {
+        name
+        for dim in (*source, *target)
+        for atom in atoms_in(dim)
+        if isinstance(atom, Quotient)
+        for name in symbols_in(from_atom(atom))
+    }
+    sides = ((source[:old_at], target[:new_at]), (source[old_at + 1 :], target[new_at + 1 :]))
+    for old_side, new_side in sides:
+        a, b = product(old_side), product(new_side)
+        if not is_known(a) or not is_known(b) or a == 0 or b == 0:
+            continue
+        if old_slack == 1 and new_slack == 1:
+            return not equal_if_exact(a, b)
+        if not _may_divide(a, b * new_slack, divided) or not _may_divide(b, a * old_slack, divided):
+            return True
+    return False
+
+
+def _holder(factor: Polynomial, shape: list[Dim]) -> tuple[int, Dim] | None:
+    """The one axis that is a multiple of `factor`, and its other factor."""
+    names = set(symbols_in(factor))
+    holders = [at for at, dim in enumerate(shape) if names.intersection(symbols_in(dim))]
+    slack = exact_quotient(shape[holders[0]], factor) if len(holders) == 1 else None
+    return None if slack is None or names.intersection(symbols_in(slack)) else (holders[0], slack)
+
+
+def _may_divide(a: Dim, b: Dim, divided: set[Symbol]) -> bool:
+    # A size that some axis divides up, as D in D // H, has factors that it does not show.
+    return exact_quotient(b, a) is not None or not divided.isdisjoint(symbols_in(b))
