@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from typedtensor._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from typedtensor import dims as dims, special as special
+    from typedtensor import dims as dims, random as random, special as special
     from typedtensor.core.profiling import profile as profile
     from typedtensor.core.tensor import Tensor as Tensor
     from typedtensor.ops import *  # noqa: F403

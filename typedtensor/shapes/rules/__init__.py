@@ -55,6 +55,17 @@ from typedtensor.shapes.rules.reshaping import (
     transpose as transpose,
 )
 from typedtensor.shapes.rules.result_dtypes import bitcast as bitcast, real_valued as real_valued
+from typedtensor.shapes.rules.sampling import (
+    bernoulli as bernoulli,
+    categorical as categorical,
+    gamma as gamma,
+    permutation as permutation,
+    poisson as poisson,
+    split_key as split_key,
+    stacked_keys as stacked_keys,
+    truncated_normal as truncated_normal,
+    uniform as uniform,
+)
 from typedtensor.shapes.rules.selecting import (
     boolean_mask as boolean_mask,
     dynamic_slice as dynamic_slice,
