@@ -1,1 +1,9 @@
-"""The mypy plugin."""
+"""The mypy plugin. Turn it on with `plugins = ["typedtensor_mypy"]`."""
+
+from mypy.plugin import Plugin
+
+from typedtensor_mypy.hooks import TypedTensorPlugin
+
+
+def plugin(version: str) -> type[Plugin]:
+    return TypedTensorPlugin

@@ -4,7 +4,7 @@
 whatever they stand for. The plugin and the run time both recognise them by name.
 """
 
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from typing_extensions import TypeAliasType
 
@@ -27,15 +27,3 @@ Rank3: TypeAlias = tuple[Any, Any, Any]
 Rank4: TypeAlias = tuple[Any, Any, Any, Any]
 Rank5: TypeAlias = tuple[Any, Any, Any, Any, Any]
 Rank6: TypeAlias = tuple[Any, Any, Any, Any, Any, Any]
-
-
-class computed:
-    """The types in which the plugin holds a formula, named so that `reveal_type` reads well."""
-
-    class Add(int, Generic[_A, _B]): ...
-
-    class Sub(int, Generic[_A, _B]): ...
-
-    class Mul(int, Generic[_A, _B]): ...
-
-    class Div(int, Generic[_A, _B]): ...

@@ -1,0 +1,117 @@
+"""Finds ops and their rules by reading the library's source.
+
+Importing the ops would load Numba, and mypy keeps no decorators in its cache.
+"""
+
+import ast
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import typedtensor
+from typedtensor.shapes import dtypes, rules
+from typedtensor.shapes.operand import Outcome
+from typedtensor_mypy import names
+
+LIBRARY_FOLDER = Path(typedtensor.__file__).parent
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    parameters: tuple[str, ...]
+    defaults: Mapping[str, object]
+    rule: Callable[..., Outcome] | None
+    rule_parameters: tuple[str, ...]
+
+
+def find_op(fullname: str) -> Op | None:
+    module, _, name = fullname.rpartition(".")
+    return _ops_in(module).get(name) if module.startswith(names.LIBRARY) else None
+
+
+class Binding(NamedTuple):
+    """What a member of `Tensor` stands for."""
+
+    target: str
+    """The function, by a name that it is exported under."""
+    is_property: bool
+
+
+@functools.cache
+def tensor_members() -> dict[str, Binding]:
+    modules: dict[str, str] = {}
+    members = {}
+    for node in ast.walk(_parse(names.METHODS.rpartition(".")[0])):
+        match node:
+            case ast.ImportFrom(module=package, names=imported):
+                modules |= {each.asname or each.name: f"{package}.{each.name}" for each in imported}
+            case ast.ClassDef(name="Methods", body=body):
+                members = dict(filter(None, map(_member, body)))
+    return {
+        name: Binding(f"{modules.get(module)}.{function}", is_property)
+        for name, (module, function, is_property) in members.items()
+    }
+
+
+def _member(statement: ast.stmt) -> tuple[str, tuple[str, str, bool]] | None:
+    """Reads `sum = ops.sum`, or a property that returns `ops.transpose(self)`."""
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Attribute(ast.Name(module), function)):
+            return name, (module, function, False)
+        case ast.FunctionDef(
+            name, body=[*_, ast.Return(ast.Call(ast.Attribute(ast.Name(module), function)))]
+        ):
+            return name, (module, function, True)
+    return None
+
+
+@functools.cache
+def _ops_in(module: str) -> dict[str, Op]:
+    ops = {}
+    for node in _parse(module, containing="@op(").body:
+        if isinstance(node, ast.FunctionDef):
+            for decorator in node.decorator_list:
+                match decorator:
+                    case ast.Call(func=ast.Name(id="op"), args=[ast.Attribute(attr=rule)]):
+                        ops[node.name] = _read_op(node, getattr(rules, rule))
+                    case ast.Call(func=ast.Name(id="op")):
+                        ops[node.name] = _read_op(node, None)
+    return ops
+
+
+def _read_op(definition: ast.FunctionDef, rule: Callable[..., Outcome] | None) -> Op:
+    given = definition.args
+    parameters = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg]
+    return Op(
+        definition.name,
+        tuple(parameter.arg for parameter in parameters if parameter is not None),
+        _defaults(given),
+        rule,
+        tuple(inspect.signature(rule).parameters) if rule else (),
+    )
+
+
+def _parse(module: str, containing: str = "") -> ast.Module:
+    stem = LIBRARY_FOLDER.joinpath(*module.split(".")[1:])
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    source = path.read_text(encoding="utf-8") if path.is_file() else ""
+    return ast.parse(source if containing in source else "")
+
+
+def _defaults(parameters: ast.arguments) -> dict[str, object]:
+    positional = [*parameters.posonlyargs, *parameters.args]
+    written = [
+        *zip(reversed(positional), reversed(parameters.defaults), strict=False),
+        *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
+    ]
+    defaults: dict[str, object] = {}
+    for parameter, default in written:
+        if isinstance(default, ast.Name) and hasattr(dtypes, default.id):
+            defaults[parameter.arg] = getattr(dtypes, default.id)
+        elif default is not None and not any(isinstance(n, ast.Name) for n in ast.walk(default)):
+            defaults[parameter.arg] = ast.literal_eval(default)
+    return defaults

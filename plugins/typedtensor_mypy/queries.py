@@ -1,0 +1,190 @@
+"""Questions about mypy's types."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeGuard
+
+from mypy.expandtype import expand_type_by_instance
+from mypy.maptype import map_instance_to_supertype
+from mypy.nodes import TypeInfo, Var
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    LiteralType,
+    Overloaded,
+    PartialType,
+    ProperType,
+    TupleType,
+    Type,
+    TypeAliasType,
+    TypedDictType,
+    TypeOfAny,
+    TypeType,
+    TypeVarLikeType,
+    TypeVarType,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
+
+from typedtensor.shapes.symbolic import Dim
+from typedtensor_mypy import names
+
+ANY = AnyType(TypeOfAny.special_form)
+
+OPERATIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": operator.floordiv,
+}
+FORMULAS = {names.STATIC + name: operation for name, operation in OPERATIONS.items()}
+
+
+def is_named(typ: Type | None, fullname: str) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname == fullname
+
+
+def is_tensor(typ: Type | None) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname == names.TENSOR
+
+
+def is_formula(typ: Type | None) -> TypeGuard[Instance]:
+    return isinstance(typ, Instance) and typ.type.fullname in FORMULAS
+
+
+def is_axis_name(typ: Type) -> TypeGuard[TypeVarLikeType]:
+    """Whether this is the variable for a name in a jaxtyping string."""
+    return isinstance(typ, TypeVarLikeType) and typ.id.namespace.startswith(
+        names.JAXTYPING_NAMESPACE
+    )
+
+
+def is_plain_tuple(typ: Type) -> TypeGuard[TupleType]:
+    return isinstance(typ, TupleType) and typ.partial_fallback.type.fullname == names.TUPLE
+
+
+def derives_from(typ: Type, fullname: str) -> bool:
+    """Whether every value of the type is an instance of the class `fullname`."""
+    typ = get_proper_type(typ)
+    if isinstance(typ, Instance):
+        return typ.type.has_base(fullname)
+    if isinstance(typ, LiteralType):
+        return derives_from(typ.fallback, fullname)
+    if isinstance(typ, TupleType):
+        return derives_from(typ.partial_fallback, fullname)
+    if isinstance(typ, TypeVarType):
+        return all(derives_from(option, fullname) for option in typ.values or [typ.upper_bound])
+    return isinstance(typ, UnionType) and all(derives_from(item, fullname) for item in typ.items)
+
+
+def literal_of(typ: Type) -> LiteralType | None:
+    """The literal type of a value that is annotated as one or written as one."""
+    typ = get_proper_type(typ)
+    if isinstance(typ, Instance):
+        return typ.last_known_value
+    return typ if isinstance(typ, LiteralType) else None
+
+
+def members(typ: Type) -> list[ProperType]:
+    """The items of a union, or else the type alone."""
+    typ = get_proper_type(typ)
+    if isinstance(typ, UnionType):
+        return [member for item in typ.items for member in members(item)]
+    return [typ]
+
+
+def walk(typ: Type) -> Iterator[ProperType]:
+    """The type and all that it is built of. A recursive alias is left closed."""
+    pending = [typ]
+    while pending:
+        current = pending.pop()
+        if isinstance(current, TypeAliasType) and current.is_recursive:
+            pending += current.args
+        else:
+            proper = get_proper_type(current)
+            yield proper
+            pending += _parts(proper)
+
+
+def _parts(typ: ProperType) -> Sequence[Type]:
+    if isinstance(typ, Instance):
+        return typ.args
+    if isinstance(typ, TupleType):
+        return typ.items if is_plain_tuple(typ) else (*typ.items, typ.partial_fallback)
+    if isinstance(typ, UnionType | Overloaded):
+        return typ.items
+    if isinstance(typ, CallableType):
+        return (*typ.arg_types, typ.ret_type)
+    if isinstance(typ, UnpackType):
+        return (typ.type,)
+    if isinstance(typ, TypeType):
+        return (typ.item,)
+    return list(typ.items.values()) if isinstance(typ, TypedDictType) else ()
+
+
+def has_formula(typ: Type) -> bool:
+    return any(map(is_formula, walk(typ)))
+
+
+def mentions_tensor(typ: Type) -> bool:
+    """Whether a tensor or a dim formula is part of the type, or of a generic record in it."""
+    return any(isinstance(part, Instance) and _is_about_tensors(part.type) for part in walk(typ))
+
+
+def has_dim_variable(typ: Type) -> bool:
+    return any(isinstance(p, TypeVarType) and derives_from(p, names.INT) for p in walk(typ))
+
+
+def fields_of(info: TypeInfo) -> dict[str, Var]:
+    """The annotated attributes of a class's instances, those of its bases first."""
+    return {
+        name: symbol.node
+        for base in reversed(info.mro)
+        if not names.is_foreign(base.fullname)
+        for name, symbol in base.names.items()
+        if isinstance(symbol.node, Var)
+        and not symbol.node.is_classvar
+        and _is_field_name(name, base)
+    }
+
+
+def _is_field_name(name: str, info: TypeInfo) -> bool:
+    if "namedtuple" in info.metadata:
+        return name in info.metadata["namedtuple"]["fields"]
+    return name.isidentifier() and not name.startswith("__")
+
+
+def field_types(record: Instance) -> dict[str, Type]:
+    """The type of each field, with the record's type arguments filled in."""
+    return {
+        name: expand_type_by_instance(field.type, map_instance_to_supertype(record, field.info))
+        for name, field in fields_of(record.type).items()
+        if field.type is not None and not isinstance(field.type, PartialType)
+    }
+
+
+def holds_tensors(info: TypeInfo, seen: frozenset[TypeInfo] = frozenset()) -> bool:
+    """Whether a tensor can be reached through the fields of a class."""
+    if info.fullname == names.TENSOR:
+        return True
+    return any(
+        isinstance(part, Instance)
+        and part.type not in seen
+        and holds_tensors(part.type, seen | {part.type})
+        for field in fields_of(info).values()
+        if field.type is not None
+        for part in walk(field.type)
+    )
+
+
+@functools.cache
+def _is_about_tensors(info: TypeInfo) -> bool:
+    return info.fullname in FORMULAS or (info.is_generic() and holds_tensors(info))
+
+
+def forget_classes() -> None:
+    """Drops what is remembered of classes, which the daemon changes in place."""
+    _is_about_tensors.cache_clear()

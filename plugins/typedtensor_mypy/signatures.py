@@ -1,0 +1,191 @@
+"""The signature hooks. Each works a call out, and hands mypy a signature that is solved."""
+
+from collections.abc import Callable
+
+from mypy.argmap import map_actuals_to_formals
+from mypy.nodes import ARG_POS, CallExpr, Expression, IndexExpr, MemberExpr
+from mypy.plugin import FunctionSigContext, MethodSigContext
+from mypy.plugins.dataclasses import replace_function_sig_callback
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    find_unpack_in_list,
+    get_proper_type,
+)
+
+from typedtensor.shapes.symbolic import Undecidable
+from typedtensor_mypy import calls, names, ops, transforms
+from typedtensor_mypy.catalogue import Op, find_op
+from typedtensor_mypy.queries import ANY, field_types, is_tensor
+from typedtensor_mypy.sites import Argument, Given, Site
+from typedtensor_mypy.transforms import Passed
+from typedtensor_mypy.unions import MISFITS
+
+SignatureContext = FunctionSigContext | MethodSigContext
+
+
+def function(site: Site, ctx: SignatureContext, member: str = "") -> CallableType:
+    return _solved(site, ctx.default_signature, ctx, member)
+
+
+def replace(site: Site, ctx: FunctionSigContext) -> CallableType:
+    return _solved(site, replace_function_sig_callback(ctx), ctx)
+
+
+def op_function(site: Site, op: Op, ctx: FunctionSigContext) -> CallableType:
+    signature = ctx.default_signature
+    verdict = ops.check_op(site, op, signature, site.arguments(signature, ctx.args))
+    return signature.copy_modified(
+        arg_types=verdict.parameters, ret_type=verdict.result, variables=[]
+    )
+
+
+def op_method(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
+    bound = ctx.default_signature
+    op, signature = _op_and_signature(site, fullname)
+    if not is_tensor(ctx.type) or len(signature.arg_types) != len(bound.arg_types) + 1:
+        return bound
+    receiver = Argument(op.parameters[0], 0, site.whole_receiver(ctx.type))
+    verdict = ops.check_op(
+        site, op, signature, [receiver, *site.arguments(signature, [[], *ctx.args])]
+    )
+    return bound.copy_modified(
+        arg_types=verdict.parameters[1:], ret_type=verdict.result, variables=[]
+    )
+
+
+def op_property(site: Site, fullname: str, tensor: ProperType) -> Type:
+    op, signature = _op_and_signature(site, fullname)
+    return ops.check_op(site, op, signature, [Argument(op.parameters[0], 0, tensor)]).result
+
+
+def update(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
+    """`x.at[index].set(values)`, which is the op `set(x, index, values)`."""
+    match site.context, ctx.type:
+        case CallExpr(callee=MemberExpr(expr=IndexExpr(index=index)), args=[values]), Instance(
+            args=args
+        ):
+            tensor = site.value(site.types.instance(names.TENSOR, *args))
+            result = site.call(site.reference(fullname), [tensor, index, values])
+            return _taking_anything(site, ctx.default_signature, result)
+    return ctx.default_signature
+
+
+def convolution_layer(site: Site, ctx: MethodSigContext) -> CallableType:
+    if not isinstance(ctx.type, Instance) or len(ctx.args[0]) != 1:
+        return ctx.default_signature
+    fields = field_types(ctx.type)
+    options = [
+        site.types.normalize(fields[n])
+        for n in ("weight", "stride", "padding", "dilation", "groups")
+    ]
+    result = site.call(
+        site.reference("typedtensor.nn.conv2d"), [ctx.args[0][0], *map(site.value, options)]
+    )
+    return site.accepting(ctx.default_signature, result)
+
+
+def pipe(site: Site, ctx: SignatureContext) -> CallableType:
+    receiver = [site.value(ctx.type)] if isinstance(ctx, MethodSigContext) else []
+    try:
+        passed = _passed(site, ctx)
+    except Undecidable:
+        return ctx.default_signature
+    positional = receiver + passed.positional
+    if len(positional) < 2:
+        return ctx.default_signature
+    result = Passed([positional[0], *positional[2:]], passed.keywords).to(site, positional[1])
+    return _taking_anything(site, ctx.default_signature, result)
+
+
+def transformed(site: Site, ctx: MethodSigContext) -> CallableType:
+    try:
+        passed = _passed(site, ctx)
+    except Undecidable:
+        return ctx.default_signature
+    result = transforms.apply(site, ctx.type, passed) if isinstance(ctx.type, Instance) else ANY
+    return _taking_anything(site, ctx.default_signature, result)
+
+
+def higher_order(
+    site: Site, name: str, result_of: Callable[[Site, Given], Type], ctx: FunctionSigContext
+) -> CallableType:
+    signature = ctx.default_signature
+    try:
+        result = result_of(site, Given(signature.arg_names, site.arguments(signature, ctx.args)))
+    except Undecidable:
+        return signature
+    except MISFITS as error:
+        site.report(name, error)
+        return signature
+    return site.accepting(signature, result)
+
+
+def ensure(site: Site, ctx: FunctionSigContext) -> CallableType:
+    ops.ensured.update(ctx.args[0])
+    return ctx.default_signature
+
+
+def _solved(
+    site: Site, signature: CallableType, ctx: SignatureContext, member: str = ""
+) -> CallableType:
+    if not calls.is_relevant(site, signature):
+        return signature
+    receiver = ctx.type if isinstance(ctx, MethodSigContext) else None
+    receiver = receiver.partial_fallback if isinstance(receiver, TupleType) else receiver
+    method = calls.Method(receiver, member) if isinstance(receiver, Instance) else None
+    return calls.check_call(
+        site, signature, site.arguments(signature, _mapped(site, signature, ctx)), method
+    )
+
+
+def _mapped(site: Site, signature: CallableType, ctx: SignatureContext) -> list[list[Expression]]:
+    """The arguments for each parameter of `signature`, which another hook may have rewritten."""
+    call = site.context
+    if signature is ctx.default_signature or not isinstance(call, CallExpr):
+        return ctx.args
+    positions = map_actuals_to_formals(
+        call.arg_kinds,
+        call.arg_names,
+        signature.arg_kinds,
+        signature.arg_names,
+        lambda index: site.infer(call.args[index]),
+    )
+    return [[call.args[index] for index in indices] for indices in positions]
+
+
+def _op_and_signature(site: Site, fullname: str) -> tuple[Op, CallableType]:
+    op, symbol = find_op(fullname), site.types.lookup(fullname)
+    signature = get_proper_type(symbol.type) if symbol else None
+    if op is None or not isinstance(signature, CallableType):
+        raise Undecidable
+    return op, signature
+
+
+def _passed(site: Site, ctx: SignatureContext) -> Passed:
+    """The arguments in the order written, with each `*tuple` spread."""
+    call, given = site.context, [value for values in ctx.args for value in values]
+    if not isinstance(call, CallExpr) or not set(given) <= set(call.args):
+        return Passed(given, {})  # a decorator
+    passed = Passed([], {})
+    for value, kind, keyword in zip(call.args, call.arg_kinds, call.arg_names, strict=True):
+        if keyword is not None:
+            passed.keywords[keyword] = value
+        elif kind == ARG_POS:
+            passed.positional.append(value)
+        elif (
+            isinstance(items := site.infer(value), TupleType)
+            and find_unpack_in_list(items.items) is None
+        ):
+            passed.positional.extend(map(site.value, items.items))
+        else:
+            raise Undecidable
+    return passed
+
+
+def _taking_anything(site: Site, signature: CallableType, result: Type) -> CallableType:
+    parameters = [site.anything] * len(signature.arg_types)
+    return signature.copy_modified(arg_types=parameters, ret_type=result, variables=[])

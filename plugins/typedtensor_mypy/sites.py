@@ -1,0 +1,270 @@
+"""A place in the checked program: what the hooks ask of mypy's checker, and tell it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from mypy.argmap import ArgTypeExpander
+from mypy.checker import TypeChecker
+from mypy.errorcodes import ErrorCode
+from mypy.nodes import (
+    ARG_POS,
+    ARG_STAR,
+    GDEF,
+    ArgKind,
+    CallExpr,
+    ComparisonExpr,
+    Context,
+    Expression,
+    Import,
+    ImportAll,
+    ImportFrom,
+    IndexExpr,
+    LambdaExpr,
+    ListExpr,
+    MemberExpr,
+    NameExpr,
+    OpExpr,
+    SliceExpr,
+    TempNode,
+    TupleExpr,
+    UnaryExpr,
+)
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    TupleType,
+    Type,
+    TypeVarLikeType,
+    UnionType,
+    get_proper_type,
+)
+
+from typedtensor.shapes.errors import DTypeError
+from typedtensor.shapes.symbolic import Undecidable
+from typedtensor_mypy import names
+from typedtensor_mypy.displays import itemized
+from typedtensor_mypy.queries import ANY, members, mentions_tensor, walk
+from typedtensor_mypy.translation import Translator
+
+
+class Argument(NamedTuple):
+    """One value given for a parameter."""
+
+    name: str
+    position: int
+    """The index of the parameter in the signature."""
+    type: ProperType
+    expression: Expression | None = None
+    is_repeated: bool = False
+    """Whether it stands for each item of a `*sequence` of unknown length."""
+
+
+class Given:
+    """The arguments of a call to the library, by the position or the name of their parameter."""
+
+    def __init__(self, parameters: Sequence[str | None], arguments: list[Argument]) -> None:
+        self._parameters = parameters
+        self.arguments = arguments
+
+    def at(self, position: int) -> Argument | None:
+        return next((a for a in self.arguments if a.position == position), None)
+
+    def named(self, name: str) -> Argument | None:
+        return self.at(self._parameters.index(name)) if name in self._parameters else None
+
+    def all_at(self, position: int) -> list[Argument]:
+        """Those that a `*args` takes. How many there are must be known."""
+        found = [argument for argument in self.arguments if argument.position == position]
+        if any(argument.is_repeated for argument in found):
+            raise Undecidable
+        return found
+
+    def __getitem__(self, position: int) -> Argument:
+        argument = self.at(position)
+        if argument is None:
+            raise Undecidable
+        return argument
+
+
+@dataclass
+class Site:
+    checker: TypeChecker
+    context: Context
+    types: Translator
+
+    @property
+    def anything(self) -> Instance:
+        return self.checker.named_type("builtins.object")
+
+    @property
+    def is_checked(self) -> bool:
+        """False in the library, which is written for plain mypy, and where mypy checks nothing."""
+        in_library = self.checker.tree.fullname.startswith(names.LIBRARY)
+        return not in_library and self.checker.in_checked_function()
+
+    @property
+    def in_tensor_module(self) -> bool:
+        """Whether the module imports typedtensor. Elsewhere plain ints are left alone."""
+        for statement in self.checker.tree.imports:
+            modules = [m for m, _ in statement.ids] if isinstance(statement, Import) else []
+            modules += [statement.id] if isinstance(statement, ImportFrom | ImportAll) else []
+            if any(module.partition(".")[0] == "typedtensor" for module in modules):
+                return True
+        return False
+
+    def infer(self, expression: Expression) -> ProperType:
+        """The type of an expression. Its errors are left for mypy's own pass to report.
+
+        The context is `object`, as in `accepting`, so that pass is served from mypy's cache.
+        """
+        if isinstance(expression, TempNode):
+            return get_proper_type(expression.type)
+        with self.checker.msg.filter_errors(filter_revealed_type=True), self.checker.local_type_map:
+            return get_proper_type(self.checker.get_expression_type(expression, self.anything))
+
+    def infer_items(self, expression: Expression) -> ProperType:
+        """Like `infer`, but a list is typed item by item."""
+        if not isinstance(expression, ListExpr | TupleExpr | SliceExpr | NameExpr):
+            return self.infer(expression)
+        quiet = self.checker.msg.filter_errors(filter_revealed_type=True)
+        with quiet, self.checker.local_type_map as found:
+            self.checker.get_expression_type(expression, self.anything)
+        return itemized(self.checker, expression, found)
+
+    def known_type(self, expression: Expression) -> ProperType | None:
+        """The type that mypy has already found for an expression."""
+        return get_proper_type(self.checker.lookup_type_or_none(expression))
+
+    def whole_receiver(self, receiver: ProperType) -> ProperType:
+        """The union of which `receiver` is one item, as mypy checks a method on each in turn."""
+        match self.context:
+            case CallExpr(callee=MemberExpr() as member) | (MemberExpr() as member):
+                typ = self.known_type(member.expr)
+            case (
+                IndexExpr(base=operand)
+                | UnaryExpr(expr=operand)
+                | OpExpr(left=operand)
+                | ComparisonExpr(operands=[operand, _])
+            ):
+                typ = self.known_type(operand)
+            case _:
+                return receiver
+        return typ if isinstance(typ, UnionType) and receiver in members(typ) else receiver
+
+    def arguments(self, signature: CallableType, actuals: list[list[Expression]]) -> list[Argument]:
+        """The arguments of this call. A lambda has no type until it is called."""
+        call = self.context
+        written = call if isinstance(call, CallExpr) else CallExpr(self.value(ANY), [], [], [])
+        kinds = dict(zip(written.args, written.arg_kinds, strict=True))
+        keywords = dict(zip(written.args, written.arg_names, strict=True))
+        expander = ArgTypeExpander(self.checker.expr_checker.argument_infer_context())
+        found = []
+        for position, expressions in enumerate(actuals):
+            parameter, parameter_kind = signature.arg_names[position], signature.arg_kinds[position]
+            for index, expression in enumerate(expressions):
+                name = keywords.get(expression) or parameter or f"argument {position + 1}"
+                name += f"[{index}]" if parameter_kind == ARG_STAR else ""
+                typ = ANY if isinstance(expression, LambdaExpr) else self.infer_items(expression)
+                kind = kinds.get(expression, ARG_POS)
+                if kind.is_star():
+                    item = expander.expand_actual_type(typ, kind, parameter, parameter_kind)
+                    is_repeated = not isinstance(typ, TupleType)
+                    found.append(Argument(name, position, get_proper_type(item), None, is_repeated))
+                else:
+                    found.append(Argument(name, position, typ, expression))
+        return found
+
+    def accepting(self, signature: CallableType, result: Type) -> CallableType:
+        """A signature for a call whose tensors and functions are checked already."""
+        parameters = [
+            self.anything if any(map(_is_for_the_plugin, walk(declared))) else declared
+            for declared in signature.arg_types
+        ]
+        return signature.copy_modified(arg_types=parameters, ret_type=result, variables=[])
+
+    def value(self, typ: Type) -> Expression:
+        """An expression that has this type."""
+        return TempNode(typ, context=self.context)
+
+    def source(self, argument: Argument) -> Expression:
+        return argument.expression or self.value(argument.type)
+
+    def reference(self, fullname: str) -> Expression:
+        """An expression that names something in the library."""
+        symbol = self.types.lookup(fullname)
+        if symbol is None or symbol.node is None:
+            raise Undecidable
+        name = NameExpr(symbol.node.name)
+        name.node, name.fullname, name.kind = symbol.node, symbol.node.fullname, GDEF
+        name.set_line(self.context)
+        return name
+
+    def call(
+        self,
+        function: Expression,
+        arguments: Sequence[Expression],
+        kinds: Sequence[ArgKind] | None = None,
+        keywords: Sequence[str | None] | None = None,
+    ) -> ProperType:
+        """Checks a call that is not written out, as though it stood here, and gives its type."""
+        call = CallExpr(
+            function,
+            list(arguments),
+            list(kinds or [ARG_POS] * len(arguments)),
+            list(keywords or [None] * len(arguments)),
+        )
+        call.set_line(self.context)
+        expressions = self.checker.expr_checker
+        with self.checker.local_type_map:
+            if isinstance(function, LambdaExpr) and (
+                context := self._lambda_context(function, call)
+            ):
+                inferred = get_proper_type(expressions.accept(function, context))
+                result = inferred.ret_type if isinstance(inferred, CallableType) else ANY
+            elif isinstance(function, TempNode):
+                # mypy offers a call to the plugin only if the callee has a name.
+                result = expressions.check_call_expr_with_callee_type(
+                    function.type, call, "f", None
+                )
+            else:
+                result = expressions.accept(call, allow_none_return=True)
+        return get_proper_type(result)
+
+    def call_with(self, function: Expression, arguments: Sequence[Type]) -> ProperType:
+        return self.call(function, [self.value(argument) for argument in arguments])
+
+    def fail(self, message: str, code: ErrorCode = names.SHAPE_CODE) -> None:
+        with ExitStack() as restore:
+            if isinstance(self.context, OpExpr | ComparisonExpr):
+                # mypy catches an operator's errors twice over, to try the reflected method and then
+                # to give up with `Any`. The verdict is final, so it is reported past both.
+                for watcher in list(islice(self.checker.msg.errors.get_watchers(), 2)):
+                    watcher.__exit__(None, None, None)
+                    restore.callback(watcher.__enter__)
+            self.checker.fail(message, self.context, code=code)
+
+    def report(self, function: str, error: Exception) -> None:
+        code = names.DTYPE_CODE if isinstance(error, DTypeError) else names.SHAPE_CODE
+        self.fail(f"{function}: {error}", code)
+
+    def _lambda_context(self, function: LambdaExpr, call: CallExpr) -> CallableType | None:
+        given = len(call.args)
+        defaults = [parameter.initializer for parameter in function.arguments[given:]]
+        is_simple = all(kind.is_positional() for kind in (*function.arg_kinds, *call.arg_kinds))
+        if not is_simple or given > len(function.arguments) or None in defaults:
+            return None
+        return CallableType(
+            [self.infer(value) for value in (*call.args, *defaults) if value is not None],
+            function.arg_kinds,
+            function.arg_names,
+            self.anything,
+            self.checker.named_type("builtins.function"),
+        )
+
+
+def _is_for_the_plugin(typ: ProperType) -> bool:
+    return isinstance(typ, TypeVarLikeType | CallableType) or mentions_tensor(typ)
