@@ -84,17 +84,13 @@ class Addresses:
         starts = tuple([start if size else 0 for start, size, _ in spans])
         return Slice(sizes, starts, tuple([step for _, _, step in spans]))
 
-    def indices(self, op_name: str, *, within_region: bool) -> list[Tensor]:
-        """Guarded positions along the leading axes of `x`, or of its `region`.
+    def indices(self, op_name: str) -> list[Tensor]:
+        """Guarded positions along the leading axes of `x`, for an index that holds tensors.
 
         With the axes that they leave whole, they list the elements in the order of the result.
         """
-        axes = [
-            (0, each[1], 1) if within_region and not isinstance(each, Tensor) else each
-            for each in self._axes
-        ]
-        whole = [(0, size, 1) for size in (self.region.shape if within_region else self._sizes)]
-        while not isinstance(axes[-1], Tensor) and axes[-1] == whole[len(axes) - 1]:
+        axes = list(self._axes)
+        while not isinstance(axes[-1], Tensor) and axes[-1] == (0, self._sizes[len(axes) - 1], 1):
             axes.pop()
         lengths = [each[1] for each, sliced in zip(axes, self._sliced, strict=False) if sliced]
         after = lengths[self.place :]

@@ -19,6 +19,7 @@ from typedtensor.ops.addressing import (
 )
 from typedtensor.ops.decorator import C, op
 from typedtensor.ops.generics import D
+from typedtensor.ops.leading_views import leading_view
 from typedtensor.shapes import rules
 from typedtensor.shapes.arithmetic import Rank0
 from typedtensor.shapes.dtypes import Bool, Int64, Integer
@@ -27,24 +28,28 @@ from typedtensor.shapes.rules.selecting import bad_position, bad_start
 
 
 def _reading_sequences(select: C) -> C:
-    """Lets an index hold lists and arrays. An int in range takes a short way, as loops need."""
+    """Lets an index hold lists and arrays."""
 
     @functools.wraps(select)
     def getitem(x: Tensor, index: object) -> Any:
-        if type(index) is int and (row := raw.row(x, index)) is not None:
-            return row
-        return select(x, with_tensors(index))
+        view = leading_view(x, index)
+        return select(x, with_tensors(index)) if view is None else view
 
     return cast(C, getitem)
 
 
 def _is_plain_gather(x: Tensor, index: object) -> bool:
-    """Whether one program serves every call like this: no mask sets a size, no int an offset."""
+    """Whether one program serves all calls like this: no mask sets a size, no number an offset."""
     entries = entries_of(index)
     tensors = [entry for entry in entries if isinstance(entry, Tensor)]
     others = [entry for entry in entries if not isinstance(entry, Tensor)]
-    are_whole = all(entry in (None, ..., slice(None)) for entry in others)
-    return bool(tensors) and are_whole and not any(map(is_mask, tensors))
+    are_plain = all(entry == _within_region(entry) for entry in others)
+    return bool(tensors) and are_plain and not any(map(is_mask, tensors))
+
+
+def _within_region(entry: object) -> object:
+    """What an entry becomes once its int or its slice has been applied."""
+    return slice(None) if isinstance(entry, slice) else 0 if isinstance(entry, int) else entry
 
 
 @_reading_sequences
@@ -59,11 +64,13 @@ def getitem(x: Tensor[Any, D], index: object) -> Tensor[Any, D]:
     if any(map(is_mask, entries_of(index))):
         return getitem(x, without_masks(index, "getitem"))
     addresses = Addresses(x, index)
+    if _is_plain_gather(x, index):
+        return raw.reshape(bind(Gather(), x, *addresses.indices("getitem")), addresses.shape)
     region = addresses.region
     if region.shape != x.shape or any(step != 1 for step in region.steps):
         x = bind(region, x)
     if addresses.has_tensors:
-        x = bind(Gather(), x, *addresses.indices("getitem", within_region=True))
+        return getitem(x, tuple(map(_within_region, entries_of(index))))
     return raw.reshape(x, addresses.shape)
 
 

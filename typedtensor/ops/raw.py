@@ -4,13 +4,11 @@ Axes here are positions, never negative. Each helper skips the primitives that w
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from typedtensor.core.layout import Layout
-from typedtensor.core.tensor import Tensor, make_tensor
+from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import Traced, bind
 from typedtensor.ir import elementwise as ew
 from typedtensor.ir.elementwise import Cast, Elementwise, Guard, ScalarOp
@@ -95,15 +93,6 @@ def narrow(x: Tensor, axis: int, start: int, size: int) -> Tensor:
     return x if size == x.shape[axis] else bind(Slice.along(x.shape, axis, start, size), x)
 
 
-def row(x: Tensor, position: int) -> Tensor | None:
-    """The view `x[position]`, or None if it is out of range or `x` has no data."""
-    (shape, dtype), strides = x._layout.spec, x._layout.strides
-    if not x._address or not shape or not -shape[0] <= position < shape[0]:
-        return None
-    address = x._address + position % shape[0] * strides[0] * dtype.itemsize
-    return make_tensor(_row_layout(x._layout), address, x._owner)
-
-
 def flip(x: Tensor, axes: Axes) -> Tensor:
     steps = tuple([-1 if axis in axes and size > 1 else 1 for axis, size in enumerate(x.shape)])
     starts = tuple([size - 1 if step < 0 else 0 for size, step in zip(x.shape, steps, strict=True)])
@@ -179,11 +168,6 @@ def take_along_axis(x: Tensor, indices: Tensor, axis: int) -> Tensor:
         for each, size in enumerate(x.shape)
     ]
     return bind(Gather(), x, *along_each_axis)
-
-
-@lru_cache(maxsize=256)
-def _row_layout(layout: Layout) -> Layout:
-    return Layout.of(Spec(layout.spec.shape[1:], layout.spec.dtype), layout.strides[1:])
 
 
 def _kind_of(dtype: type[DType]) -> type[Number]:

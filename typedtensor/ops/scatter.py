@@ -88,7 +88,7 @@ def _updated(
         return bind(
             ReplaceSlice(region), x, bind(combine, bind(region, x), new) if combine else new
         )
-    indices = addresses.indices(public.__name__, within_region=False)
+    indices = addresses.indices(public.__name__)
     new = raw.reshape(new, indices[0].shape + x.shape[len(indices) :])
     if combine is ew.SUBTRACT:
         return bind(Scatter(ew.ADD), x, bind(ew.NEGATIVE, new), *indices)
