@@ -1,45 +1,177 @@
-"""Moving elements between tensors and NumPy arrays."""
+"""Moving elements between tensors and Python's numbers, lists and arrays."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from typedtensor.backends.cpu.arrays import array_at
 from typedtensor.backends.cpu.memory import size_class
+from typedtensor.core import dlpack
 from typedtensor.core.layout import Layout
 from typedtensor.core.tensor import Tensor, make_tensor
 from typedtensor.ir.graph import Spec
+from typedtensor.shapes import dtypes
+from typedtensor.shapes.dtypes import DType
+from typedtensor.shapes.errors import DTypeError, ShapeError
 
+_DTYPES = {np.dtype(dtype.type): dtype for dtype in dtypes.DATA_DTYPES}
 
-class _Exported:
-    """Shows NumPy a tensor's memory, and keeps it alive as the base of the array."""
+_PYTHON_DTYPES: dict[type, type[DType]] = {
+    bool: dtypes.Bool,
+    int: dtypes.Int64,
+    float: dtypes.Float32,
+    complex: dtypes.Complex64,
+}
+"""What Python's numbers become. Each kind can hold those before it."""
 
-    def __init__(self, tensor: Tensor, *, read_only: bool) -> None:
-        layout = tensor._layout
-        itemsize = layout.spec.dtype.itemsize
-        self._owner = tensor._owner
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (tensor._address, read_only),
-            "shape": layout.spec.shape,
-            "strides": tuple([stride * itemsize for stride in layout.strides]),
-            # Plain bytes, because the protocol has no name for BFloat16.
-            "typestr": f"|V{itemsize}",
-        }
-
-
-def _as_array(tensor: Tensor, *, read_only: bool) -> NDArray[Any]:
-    return np.asarray(_Exported(tensor, read_only=read_only)).view(tensor.dtype.type)
+_MOST_AXES = 64
 
 
 def read_only_array(tensor: Tensor) -> NDArray[Any]:
     """A view of the elements of a tensor that is not traced."""
-    return _as_array(tensor, read_only=True)
+    view, owner = tensor._layout.view, tensor._owner
+    return array_at(tensor._address, view, tensor.dtype, owner=owner, read_only=True)
 
 
 def copied_tensor(values: ArrayLike, spec: Spec) -> Tensor:
     """A tensor with a copy of `values`, which NumPy casts and broadcasts to `spec`."""
-    lease = size_class(spec.nbytes).lease()
-    tensor = make_tensor(Layout.of(spec), lease.address, lease)
-    _as_array(tensor, read_only=False)[...] = values
-    return tensor
+    layout, lease = Layout.of(spec), size_class(spec.nbytes).lease()
+    array_at(lease.address, layout.view, spec.dtype, owner=lease, read_only=False)[...] = values
+    return make_tensor(layout, lease.address, lease)
+
+
+def dtype_of(numpy_dtype: np.dtype[Any]) -> type[DType]:
+    """The dtype that holds the values of a NumPy dtype, in either byte order."""
+    dtype = _DTYPES.get(numpy_dtype) or _DTYPES.get(numpy_dtype.newbyteorder())
+    if dtype is None:
+        raise DTypeError(f"NumPy's {numpy_dtype} is no tensor dtype. Convert it with .astype")
+    return dtype
+
+
+def to_tensor(values: object, dtype: type[DType] | None = None) -> Tensor:
+    """A tensor with a copy of a number, of nested lists, or of another library's array.
+
+    Arrays keep their dtype, or are cast to `dtype`. Python's numbers must fit theirs.
+    """
+    if dtype is not None and dtype not in dtypes.DATA_DTYPES:
+        raise DTypeError(f"dtype is {dtype!r}, but must be a concrete dtype, such as Float32")
+    if isinstance(values, list | tuple | range) or _python_kind(type(values)) is not None:
+        array, dtype = _from_python(values, dtype)
+    else:
+        array = _from_array(values)
+        natural = dtype_of(array.dtype)
+        dtype = dtype or natural
+        if natural is dtypes.Bool:
+            # A viewed array can hold any byte, and kernels count on 0 and 1.
+            array = array.view(np.uint8) != 0
+    return copied_tensor(array, Spec(array.shape, dtype))
+
+
+def from_dlpack(source: object, *, copy: bool | None = None) -> Tensor:
+    """A tensor with the elements of another library's array. They are copied unless `copy=False`.
+
+    With `copy=False` the caller promises that nothing writes to them while the tensor lives.
+    """
+    if isinstance(source, Tensor):
+        return source
+    array = source if isinstance(source, np.ndarray) else dlpack.import_array(source, copy=copy)
+    if copy is not False or array.size == 0:
+        return to_tensor(array)
+    spec = Spec(array.shape, dtype_of(array.dtype))
+    is_aligned = array.flags.aligned and not any(step % array.itemsize for step in array.strides)
+    if not (is_aligned and array.dtype.isnative):
+        raise BufferError("from_dlpack: misaligned or byte-swapped elements must be copied")
+    strides = tuple([stride // array.itemsize for stride in array.strides])
+    return make_tensor(Layout.of(spec, strides), array.ctypes.data, array)
+
+
+def restore(array: NDArray[Any], dtype: type[DType]) -> Tensor:
+    """Unpickles a tensor. Stored pickles name this function, so it must stay where it is."""
+    return copied_tensor(array, Spec(array.shape, dtype))
+
+
+def _from_array(values: Any) -> NDArray[Any]:
+    if isinstance(values, np.ndarray | np.generic):
+        if hasattr(values, "mask") and np.ma.is_masked(values):
+            raise DTypeError("a masked array would lose its mask. Fill it first, with .filled")
+        return np.asarray(values)
+    if hasattr(values, "__dlpack__"):
+        try:
+            if hasattr(values, "__array__"):
+                return np.asarray(values)
+        except TypeError:
+            pass  # PyTorch hands over bfloat16 by DLPack alone.
+        return dlpack.import_array(values, copy=None)
+    array = np.asarray(memoryview(values) if isinstance(values, bytes) else values)
+    if array.dtype.kind in "OU" and array.ndim == 0:
+        raise DTypeError(
+            f"cannot make a tensor of {type(values).__name__}. "
+            "Pass a number, nested lists of numbers, or an array"
+        )
+    return array
+
+
+def _from_python(values: object, dtype: type[DType] | None) -> tuple[NDArray[Any], type[DType]]:
+    kinds, array_dtypes = _survey(values)
+    if dtype is None and len(array_dtypes) > 1:
+        names = " and ".join(sorted(map(str, array_dtypes)))
+        raise DTypeError(f"the values hold {names}. Dtypes never mix: pass dtype= to choose one")
+    widest = max(kinds, key=list(_PYTHON_DTYPES).index, default=float)
+    dtype = dtype or next(iter(array_dtypes), _PYTHON_DTYPES[widest])
+    is_integer = issubclass(dtype, dtypes.Integer) and not kinds & {float, complex}
+    try:
+        exact = np.array(values, dtype.type if is_integer else None)
+        if exact.dtype == object:  # ints beyond 64 bits
+            exact = exact.astype(complex if complex in kinds else float)
+    except OverflowError as error:
+        raise DTypeError(f"an int does not fit {dtype}: {error}") from None
+    except ValueError as error:
+        raise ShapeError(f"the nested lists differ in length or depth: {error}") from None
+    return _narrowed(exact, dtype) if kinds and not is_integer else exact, dtype
+
+
+def _survey(values: object) -> tuple[set[type], set[type[DType]]]:
+    """The kinds of Python number in nested lists, and the dtypes of the arrays among them."""
+    kinds: set[type] = set()
+    array_dtypes: set[type[DType]] = set()
+    level: Sequence[Any] = [values]
+    for _ in range(_MOST_AXES + 1):
+        kind_of = {cls: _python_kind(cls) for cls in set(map(type, level))}
+        kinds.update(kind for kind in kind_of.values() if kind is not None)
+        if None not in kind_of.values():
+            return kinds, array_dtypes
+        rows = []
+        for item in level:
+            if isinstance(item, list | tuple | range):
+                rows.append(item)
+            elif kind_of[type(item)] is None:
+                array_dtypes.add(dtype_of(_from_array(item).dtype))
+        level = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
+    raise ShapeError(f"the lists are nested more than {_MOST_AXES} deep")
+
+
+def _python_kind(cls: type) -> type | None:
+    if issubclass(cls, np.generic):
+        return None
+    return next((kind for kind in _PYTHON_DTYPES if issubclass(cls, kind)), None)
+
+
+def _narrowed(exact: NDArray[Any], dtype: type[DType]) -> NDArray[Any]:
+    """Casts, but refuses to lose more than the last digits of an inexact number."""
+    if exact.dtype.kind == "c" and not issubclass(dtype, dtypes.Complex):
+        raise DTypeError(f"a complex number does not fit {dtype}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = exact.astype(dtype.type)
+        if issubclass(dtype, dtypes.Inexact):
+            spoiled = np.isfinite(exact) != np.isfinite(narrow)
+        else:
+            spoiled = narrow != exact
+    if spoiled.any():
+        raise DTypeError(
+            f"{exact[spoiled][0]} does not fit {dtype}. "
+            "Choose a dtype that holds it, and convert with .astype if you mean to"
+        )
+    return narrow
