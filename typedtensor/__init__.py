@@ -9,9 +9,21 @@ from typing import TYPE_CHECKING
 from typedtensor._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from typedtensor import dims as dims, random as random, special as special
+    from typedtensor import (
+        dims as dims,
+        io as io,
+        nn as nn,
+        optim as optim,
+        random as random,
+        special as special,
+        tree as tree,
+    )
+    from typedtensor.core.checked import checked as checked, ensure as ensure
+    from typedtensor.core.host import from_dlpack as from_dlpack
     from typedtensor.core.profiling import profile as profile
-    from typedtensor.core.tensor import Tensor as Tensor
+    from typedtensor.core.tensor import DeviceError as DeviceError, Tensor as Tensor
+    from typedtensor.core.trees import TreeError as TreeError
+    from typedtensor.core.variable import Variable as Variable
     from typedtensor.ops import *  # noqa: F403
     from typedtensor.shapes.arithmetic import (
         Add as Add,
@@ -59,5 +71,7 @@ if TYPE_CHECKING:
         TraceError as TraceError,
         TypedTensorError as TypedTensorError,
     )
+    from typedtensor.transforms.jit import jit as jit
+    from typedtensor.transforms.jit_arguments import RetraceWarning as RetraceWarning
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

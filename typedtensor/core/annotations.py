@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from inspect import Parameter
 from types import FrameType
-from typing import Any, ForwardRef, TypeVarTuple, Unpack
+from typing import Any, ForwardRef
 
 from typing_extensions import Format, get_annotations
 
-from typedtensor.core.hints import HintReader, is_record, type_parameters
+from typedtensor.core.hints import HintReader, is_record, own_alias, type_parameters
 from typedtensor.core.nested_patterns import ItemsOf, MappingOf
 from typedtensor.core.patterns import ANYTHING, MISMATCHES, Check, KeyFunction, Pattern
 from typedtensor.shapes.errors import DTypeError, ShapeError
@@ -27,14 +27,15 @@ class Annotations:
     def __init__(
         self,
         function: Callable[..., Any],
-        on_undefined: Callable[[NameError], None] = lambda error: None,
+        on_unreadable: Callable[[Exception], None] = lambda error: None,
     ) -> None:
         self._function = function
         self.name: str = function.__qualname__
         written = inspect.unwrap(function)
+        self.code: object = getattr(written, "__code__", None)
         names = _local_types(written) | {each.__name__: each for each in type_parameters(written)}
         module_names = getattr(written, "__globals__", {})
-        self.reader = HintReader(module_names, names, on_undefined=on_undefined)
+        self.reader = HintReader(module_names, names, on_unreadable=on_unreadable)
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -63,18 +64,17 @@ class Annotations:
 
     def check_arguments(self, arguments: Mapping[str, object], *, for_op: bool = False) -> Check:
         """Raises unless the arguments, given by name, fit. Returns what they bind."""
-        check = Check(for_op)
         with reported_by(self.name):
-            for name, pattern in self.parameters.items():
-                if name in arguments:
-                    check.expect(name, arguments[name], pattern)
+            check = self.expect_arguments(arguments, for_op=for_op)
             finish(check, arguments)
         return check
 
-    def check_result(self, check: Check, arguments: Mapping[str, object], result: object) -> None:
-        with reported_by(self.name):
-            check.expect("the result", result, self.result)
-            finish(check, arguments)
+    def expect_arguments(self, arguments: Mapping[str, object], *, for_op: bool = False) -> Check:
+        check = Check(for_op)
+        for name, pattern in self.parameters.items():
+            if name in arguments:
+                check.expect(name, arguments[name], pattern)
+        return check
 
     def _read(self, hint: object) -> Pattern:
         return ANYTHING if hint is Parameter.empty else self.reader.pattern(hint)
@@ -94,14 +94,14 @@ def reported_by(name: str) -> Iterator[None]:
 def finish(check: Check, arguments: Mapping[str, object]) -> None:
     """Solves a check, and then asks jaxtyping about the hints that only it understands."""
     check.solve()
-    if not any(source.needs_jaxtyping for _, _, source in check.jaxtyped):
+    if not check.needs_jaxtyping:
         return
 
     def ask(**arguments: object) -> None:
-        for name, value, source in check.jaxtyped:
-            if reason := source.hint.__instancecheck_str__(value):
+        for name, value, hint in check.jaxtyped:
+            if reason := hint.__instancecheck_str__(value):
                 kind = DTypeError if "has dtype" in reason else ShapeError
-                raise kind(f"{name} is no {source.hint.__name__}: {reason}")
+                raise kind(f"{name} is no {hint.__name__}: {reason}")
 
     # jaxtyping finds the `n` of "{n}" by the signature of the function that it decorates.
     parameters = [Parameter(name, Parameter.KEYWORD_ONLY) for name in arguments]
@@ -136,11 +136,7 @@ class _Receiver(Pattern):
         owner = next((base for base in cls.__mro__ if base.__qualname__ == self.class_name), None)
         if owner is None or not is_record(owner):
             return ANYTHING
-        variables = [
-            Unpack[each] if isinstance(each, TypeVarTuple) else each
-            for each in type_parameters(owner)
-        ]
-        return self.reader.record(owner, tuple(variables))
+        return self.reader.pattern(own_alias(owner))
 
 
 def _local_types(function: Any) -> dict[str, object]:

@@ -54,8 +54,8 @@ class HintReader:
     prefix: str = ""
     """Sets these variables apart from others of the same name."""
 
-    on_undefined: Callable[[NameError], None] = lambda error: None
-    """Hears of each string that names what the run time lacks. Such a hint matches anything."""
+    on_unreadable: Callable[[Exception], None] = lambda error: None
+    """Hears of each string that only a type checker can read. Such a hint matches anything."""
 
     expanding: frozenset[object] = frozenset()
     """The strings and aliases being read. One that turns up inside itself is put off."""
@@ -128,10 +128,11 @@ class HintReader:
             text = hint if isinstance(hint, str) else hint.__forward_arg__
             try:
                 # The brackets allow a line break, and the star of `*args: *Batch`.
-                return self._resolve(eval(f"[{text}]", self.module_names, self.local_names)[0])
-            except NameError as error:
-                self.on_undefined(error)
+                evaluated = eval(f"[{text}]", self.module_names, self.local_names)[0]
+            except Exception as error:
+                self.on_unreadable(error)
                 return Any, self
+            return self._resolve(evaluated)
         if isinstance(hint, TypeVar) and hint in self.arguments:
             given, reader = self.arguments[hint][0]
             return reader._resolve(given)
@@ -276,9 +277,11 @@ class HintReader:
             return parse_axes(hint.dim_str, named, lambda n: Rest(self.prefix + record + n, n))
 
         dtype = JAXTYPING_DTYPES.get(hint.dtype.__name__)
-        says_more = dtype is None or any(sign in hint.dim_str for sign in "#{(%^")
-        source = patterns.JaxtypingHint(hint, says_more or "**" in hint.dim_str)
-        return patterns.JaxtypedTensor(shape_within(""), dtype or DType, source, shape_within)
+        says_more = dtype is None or any(
+            sign in hint.dim_str for sign in ("#", "{", "(", "%", "**")
+        )
+        shape = shape_within("")
+        return patterns.JaxtypedTensor(shape, dtype or DType, hint, says_more, shape_within)
 
 
 _ANY_RUN: Any = typing.Unpack[tuple[Any, ...]]
@@ -301,6 +304,15 @@ def type_parameters(generic: object) -> tuple[Any, ...]:
     if isinstance(generic, type):
         return tuple(vars(generic).get("__parameters__", ()))
     return tuple(getattr(generic, "__type_params__", ()))
+
+
+def own_alias(cls: type) -> object:
+    """A class subscripted with its own type parameters, which is the type of `self`."""
+    variables = [
+        typing.Unpack[each] if isinstance(each, TypeVarTuple) else each
+        for each in type_parameters(cls)
+    ]
+    return types.GenericAlias(cls, tuple(variables)) if variables else cls
 
 
 def _is_standard(cls: type) -> bool:

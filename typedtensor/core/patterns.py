@@ -10,7 +10,7 @@ import copy
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -22,7 +22,7 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.core.trees import describe
 from typedtensor.shapes.binding import Bindings
 from typedtensor.shapes.dtype_patterns import DTypePattern
-from typedtensor.shapes.dtypes import DType, DTypeMeta
+from typedtensor.shapes.dtypes import DType, DTypeMeta, KeyBits
 from typedtensor.shapes.errors import DTypeError, ShapeError
 from typedtensor.shapes.symbolic import UNKNOWN_AXES, Dim, Shape, format_shape
 
@@ -44,7 +44,10 @@ class Check:
     choices: list[tuple[str, object, list[Pattern]]] = field(default_factory=list)
     """Values that several members of a union may match. They wait until the rest is bound."""
 
-    jaxtyped: list[tuple[str, object, JaxtypingHint]] = field(default_factory=list)
+    jaxtyped: list[tuple[str, object, Any]] = field(default_factory=list)
+    """The values with jaxtyping hints. If one hint needs jaxtyping itself, it is shown them all."""
+
+    needs_jaxtyping: bool = False
     record: str = ""
     """The path of the record whose fields are being matched."""
 
@@ -53,9 +56,16 @@ class Check:
         """The dtype that each scalar given to an op in the place of a tensor takes."""
         return {name: self.bindings.dtype(dtype) for name, dtype in self.scalars.items()}
 
+    @property
+    def reads_values(self) -> bool:
+        """Whether some hint, such as jaxtyping's "{n}", may depend on anything in the arguments."""
+        return any("{" in hint.dim_str for _, _, hint in self.jaxtyped)
+
     def expect(self, name: str, value: object, pattern: Pattern) -> None:
         if pattern.admits(value, self.for_op):
             pattern.expect_parts(name, value, self)
+        elif isinstance(pattern, TensorOf) and pattern.dtype is KeyBits:
+            raise TypeError(f"{_refusal(name, value, pattern)}. Make one with tt.random.key(seed)")
         elif pattern.is_tensor and hasattr(value, "__array__"):
             raise TypeError(f"{_refusal(name, value, pattern)}. Convert it with tt.asarray")
         elif not self.for_op or pattern.is_tensor:
@@ -70,7 +80,8 @@ class Check:
         """A check that goes on from here, without the choices that are waiting."""
         bindings = copy.copy(self.bindings)
         vars(bindings).update({name: copy.copy(part) for name, part in vars(bindings).items()})
-        return Check(self.for_op, bindings, dict(self.scalars), [], list(self.jaxtyped))
+        scalars, jaxtyped = dict(self.scalars), list(self.jaxtyped)
+        return replace(self, bindings=bindings, scalars=scalars, choices=[], jaxtyped=jaxtyped)
 
     def _choose(self, name: str, value: object, members: list[Pattern]) -> None:
         errors = []
@@ -82,8 +93,7 @@ class Check:
             except MISMATCHES as error:
                 errors.append(error)
             else:
-                self.bindings, self.scalars = trial.bindings, trial.scalars
-                self.jaxtyped = trial.jaxtyped
+                vars(self).update(vars(trial), choices=self.choices)
                 return
         reasons = "".join(f"\n  {error}" for error in errors)
         raise type(errors[0])(f"{name} fits no member of its union:{reasons}")
@@ -164,20 +174,18 @@ class TensorOf(Pattern):
         return attrgetter("_layout")
 
     def __str__(self) -> str:
+        if self.dtype is KeyBits:
+            return "a random key"
         has_shape = self.shape != (UNKNOWN_AXES,)
         return "a tensor" + f" of shape {format_shape(self.shape)}" * has_shape
 
 
 @dataclass(frozen=True)
-class JaxtypingHint:
+class JaxtypedTensor(TensorOf):
     hint: Any
     needs_jaxtyping: bool
-    """Whether it says more than a `TensorOf` can, as `#b` and `{n}` do."""
+    """Whether the hint says more than a `TensorOf` can, as `#b` and `{n}` do."""
 
-
-@dataclass(frozen=True)
-class JaxtypedTensor(TensorOf):
-    source: JaxtypingHint
     shape_within: Callable[[str], Shape]
     """The shape as a field of the record at a path, since each record binds its own names."""
 
@@ -185,7 +193,8 @@ class JaxtypedTensor(TensorOf):
         shape = self.shape_within(check.record) if check.record else self.shape
         TensorOf(shape, self.dtype).expect_parts(name, value, check)
         if not check.record:
-            check.jaxtyped.append((name, value, self.source))
+            check.jaxtyped.append((name, value, self.hint))
+            check.needs_jaxtyping |= self.needs_jaxtyping
 
 
 @dataclass(frozen=True)
@@ -201,7 +210,8 @@ class JaxtypedArray(Pattern):
 
     def expect_parts(self, name: str, value: object, check: Check) -> None:
         if not check.record:
-            check.jaxtyped.append((name, value, JaxtypingHint(self.hint, needs_jaxtyping=True)))
+            check.jaxtyped.append((name, value, self.hint))
+            check.needs_jaxtyping = True
 
     @property
     def key(self) -> KeyFunction:

@@ -6,13 +6,13 @@ origin, so each subscription gets an origin of its own, whose metaclass checks s
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from types import GenericAlias
 from typing import Any
 
+from typedtensor.core.memo import remember
 from typedtensor.core.patterns import MISMATCHES, Check, TensorOf
 from typedtensor.core.tensor import Tensor
 from typedtensor.shapes.symbolic import UNKNOWN_AXES, Dim, Rest, Symbol, as_atom, is_known
@@ -41,7 +41,7 @@ def tensor_alias(arguments: object) -> TensorAlias:
 
 
 class _Origin(type):
-    arguments: tuple[object, ...]
+    checker: _Checker
 
     def __getitem__(cls, arguments: object) -> TensorAlias:
         """`typing.get_type_hints` rebuilds an alias by subscripting its origin."""
@@ -55,43 +55,51 @@ class _Origin(type):
 
     def __instancecheck_str__(cls, value: object) -> str:
         """Why `value` does not match, or nothing if it does. beartype quotes it."""
-        pattern, check = _pattern(cls.arguments), Check()
+        return cls.checker.objection(value)
+
+
+class _Checker:
+    def __init__(self, arguments: tuple[object, ...]) -> None:
+        self._arguments = arguments
+        self._passed: dict[object, None] = {}
+
+    def objection(self, value: object) -> str:
+        if not (isinstance(value, Tensor) and value._layout in self._passed):
+            check = Check()
+            pattern = self._pattern
+            try:
+                check.expect("the value", value, pattern)
+                check.solve()
+            except MISMATCHES as error:
+                return str(error)
+            remember(self._passed, lambda: pattern.key(value), None)
+        return self._bind_in_jaxtyping(value) if "jaxtyping" in sys.modules else ""
+
+    @cached_property
+    def _pattern(self) -> TensorOf:
+        from typedtensor.core.hints import HintReader
+
+        return HintReader().tensor(*self._arguments)
+
+    def _bind_in_jaxtyping(self, value: object) -> str:
+        """Binds the named dims in the `jaxtyped` call that is under way, if there is one."""
+        whole, names_only = self._jaxtyping_hints
         try:
-            check.expect("the value", value, pattern)
-            check.solve()
-        except MISMATCHES as error:
-            return str(error)
-        return _share_with_jaxtyping(pattern, value) if "jaxtyping" in sys.modules else ""
+            return str(whole.__instancecheck_str__(value))
+        except sys.modules["jaxtyping"].AnnotationError:  # a formula came before its names
+            return str(names_only.__instancecheck_str__(value))
+
+    @cached_property
+    def _jaxtyping_hints(self) -> tuple[Any, Any]:
+        shaped = sys.modules["jaxtyping"].Shaped
+        whole = [_axis(dim) for dim in self._pattern.shape]
+        names_only = ["_" if axis.startswith("(") else axis for axis in whole]
+        return shaped[Tensor, " ".join(whole)], shaped[Tensor, " ".join(names_only)]
 
 
 @cache
 def _origin(arguments: tuple[object, ...]) -> _Origin:
-    return _Origin("Tensor", (), {"arguments": arguments, "__module__": "typedtensor"})
-
-
-@cache
-def _pattern(arguments: tuple[object, ...]) -> TensorOf:
-    from typedtensor.core.hints import HintReader
-
-    return HintReader().tensor(*arguments)
-
-
-def _share_with_jaxtyping(pattern: TensorOf, value: object) -> str:
-    """Binds the named dims in the `jaxtyped` call that is under way, if there is one."""
-    whole, names_only = _jaxtyping_hints(pattern)
-    try:
-        return str(whole.__instancecheck_str__(value))
-    except sys.modules["jaxtyping"].AnnotationError:  # a formula came before its names
-        return str(names_only.__instancecheck_str__(value))
-
-
-@cache
-def _jaxtyping_hints(pattern: TensorOf) -> tuple[Any, Any]:
-    # Imported by name, because mypy would follow jaxtyping into all of JAX.
-    shaped = importlib.import_module("jaxtyping").Shaped
-    whole = [_axis(dim) for dim in pattern.shape]
-    names_only = ["_" if axis.startswith("(") else axis for axis in whole]
-    return shaped[Tensor, " ".join(whole)], shaped[Tensor, " ".join(names_only)]
+    return _Origin("Tensor", (), {"checker": _Checker(arguments), "__module__": "typedtensor"})
 
 
 def _axis(dim: Dim) -> str:
