@@ -73,5 +73,28 @@ if TYPE_CHECKING:
     )
     from typedtensor.transforms.jit import jit as jit
     from typedtensor.transforms.jit_arguments import RetraceWarning as RetraceWarning
+    from typedtensor.transforms.control import (
+        cond as cond,
+        fold as fold,
+        scan as scan,
+        switch as switch,
+        while_loop as while_loop,
+    )
+    from typedtensor.transforms.custom import (
+        checkpoint as checkpoint,
+        custom_jvp as custom_jvp,
+        custom_vjp as custom_vjp,
+        prevent_gradient as prevent_gradient,
+    )
+    from typedtensor.transforms.derivatives import (
+        grad as grad,
+        hessian as hessian,
+        jacobian as jacobian,
+        jvp as jvp,
+        value_and_grad as value_and_grad,
+        vjp as vjp,
+    )
+    from typedtensor.transforms.primitives import DerivativeError as DerivativeError
+    from typedtensor.transforms.vectorize import vmap as vmap
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -27,6 +27,9 @@ _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 open_trace: ContextVar[Trace | None] = ContextVar("open_trace", default=None)
 """The innermost trace of this thread."""
 
+open_scope: ContextVar[str] = ContextVar("open_scope", default="")
+"""The scope that new nodes note in their origin."""
+
 
 class Traced(NamedTuple):
     """What a traced tensor holds in place of memory."""
@@ -169,7 +172,9 @@ def user_line() -> Origin | None:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame = frame.f_back
-    return None if frame is None else Origin(frame.f_code.co_filename, frame.f_lineno)
+    if frame is None:
+        return None
+    return Origin(frame.f_code.co_filename, frame.f_lineno, open_scope.get())
 
 
 def _run(graph: Graph, arguments: Sequence[Tensor]) -> list[Tensor]:

@@ -36,6 +36,14 @@ class Origin(NamedTuple):
 
     file: str
     line: int
+    scope: str = ""
+    """The names of the enclosing `name_scope` blocks, joined by slashes."""
+
+    @property
+    def note(self) -> str:
+        """What to add to an error that the node causes after tracing has ended."""
+        scope = f", in {self.scope}" if self.scope else ""
+        return f'Traced at "{self.file}", line {self.line}{scope}.'
 
 
 class Primitive(ABC):

@@ -1,0 +1,157 @@
+"""Between users' functions of trees and the graphs of flat lists of tensors."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from typedtensor.core.tensor import Tensor
+from typedtensor.core.tracing import open_trace, trace
+from typedtensor.core.trees import Structure, TreeError, describe, ends, flatten
+from typedtensor.ir.graph import Graph, GraphBuilder, Spec
+from typedtensor.ops.creation import asarray
+from typedtensor.shapes.dtypes import DType
+from typedtensor.shapes.errors import DTypeError, ShapeError
+
+C = TypeVar("C", bound=Callable[..., Any])
+
+
+class TreeClosure(NamedTuple):
+    """A traced function that returns a tree. The graph's last inputs are the captured tensors."""
+
+    graph: Graph
+    captured: tuple[Tensor, ...]
+    structure: Structure
+
+
+def trace_tree(function: Callable[..., object], arguments: Sequence[Spec | Tensor]) -> TreeClosure:
+    structures = []
+
+    def flat(*inputs: Tensor) -> list[Tensor]:
+        leaves, structure = flatten(function(*inputs))
+        structures.append(structure)
+        return leaves
+
+    return TreeClosure(*trace(flat, arguments), *structures)
+
+
+def sharing_captures(
+    closures: Sequence[tuple[Graph, tuple[Tensor, ...]]],
+) -> tuple[tuple[Graph, ...], list[Tensor]]:
+    """The graphs, changed so that the last inputs of each are what any of them captured."""
+    tensors = {id(x): x for _, captured in closures for x in captured}
+    graphs = []
+    for graph, captured in closures:
+        count = len(graph.inputs) - len(captured)
+        own = dict(zip(map(id, captured), graph.inputs[count:], strict=True))
+        shared = [own.get(key) or GraphBuilder().input(spec_of(x)) for key, x in tensors.items()]
+        graphs.append(Graph((*graph.inputs[:count], *shared), graph.nodes, graph.outputs))
+    return tuple(graphs), list(tensors.values())
+
+
+@contextmanager
+def outside_traces() -> Iterator[None]:
+    """Ops in this block run at once, even while a function is being traced."""
+    token = open_trace.set(None)
+    try:
+        yield
+    finally:
+        open_trace.reset(token)
+
+
+def spec_of(x: Tensor) -> Spec:
+    return x._layout.spec
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | complex | np.number | np.bool_)
+
+
+def as_tensor(value: Any) -> Any:
+    """A number as a tensor, and anything else as it is."""
+    return asarray(value) if is_number(value) else value
+
+
+def refuse_arrays(name: str, structure: Structure, root: str) -> None:
+    """An array is no leaf, so a transform would pass it by in silence."""
+    for path, end in ends(structure.outline, root):
+        if end is not None and isinstance(end.value, np.ndarray):
+            raise TypeError(f"{name}: {path} is an ndarray. Convert it with tt.asarray")
+
+
+def expect_function(name: str, role: str, value: object) -> None:
+    if not callable(value):
+        raise TypeError(f"{name}: {role} must be a function, but is {describe(value)}")
+
+
+def expect_spec(name: str, path: str, value: object, spec: Spec, like: str) -> Tensor:
+    """`value` as a tensor of `spec`, which is that of the thing called `like`."""
+    if is_number(value) and not isinstance(value, np.generic):
+        value = asarray(value, dtype=spec.dtype)
+    value = as_tensor(value)
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name}: {path} is {describe(value)}, but {like} is a tensor")
+    if value.shape != spec.shape:
+        raise ShapeError(f"{name}: {path} has shape {value.shape}, but {like} has {spec.shape}")
+    if value.dtype is not spec.dtype:
+        raise DTypeError(f"{name}: {path} is {value.dtype}, but {like} is {spec.dtype}")
+    return value
+
+
+def matching_leaves(
+    name: str, tree: object, root: str, structure: Structure, specs: Sequence[Spec], like: str
+) -> list[Tensor]:
+    """The leaves of `tree`, which must have the structure and the specs of the tree `like`."""
+    with prefixed(name):
+        leaves = structure.leaves_of(tree, name=root, like=like)
+    if all(type(x) is Tensor and spec_of(x) == spec for x, spec in zip(leaves, specs, strict=True)):
+        return leaves
+    rows = zip(structure.paths(root), leaves, specs, structure.paths(like), strict=True)
+    return [expect_spec(name, *row) for row in rows]
+
+
+@contextmanager
+def prefixed(name: str) -> Iterator[None]:
+    """Has the errors of trees speak in a transform's name."""
+    try:
+        yield
+    except TreeError as error:
+        raise TreeError(f"{name}: {error}") from None
+
+
+def flatten_specs(name: str, tree: object, root: str) -> tuple[list[Spec], Structure]:
+    """The specs in a tree, in which a tensor may stand for its own."""
+    leaves, structure = flatten(tree, is_leaf=lambda value: isinstance(value, Spec))
+    refuse_arrays(name, structure, root)
+    pairs = zip(structure.paths(root), leaves, strict=True)
+    return [_valid_spec(f"{name}: {path}", leaf) for path, leaf in pairs], structure
+
+
+def _valid_spec(place: str, leaf: Any) -> Spec:
+    if isinstance(leaf, Tensor):
+        return spec_of(leaf)
+    shape, dtype = leaf
+    if not isinstance(shape, tuple | list) or not all(
+        isinstance(size, int | np.integer) and size >= 0 for size in shape
+    ):
+        raise ShapeError(f"{place} has the shape {shape!r}, which is no tuple of sizes")
+    if not (isinstance(dtype, type) and issubclass(dtype, DType)) or dtype.is_abstract:
+        raise DTypeError(f"{place} has the dtype {dtype!r}, but needs one such as tt.Float32")
+    return Spec(tuple(map(int, shape)), dtype)
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def named_after(function: Callable[..., Any]) -> Callable[[C], C]:
+    """Like `functools.wraps`, but without the annotations, which a transform makes untrue."""
+
+    def decorate(wrapper: C) -> C:
+        kept = ("__module__", "__name__", "__qualname__", "__doc__")
+        functools.update_wrapper(wrapper, function, assigned=kept, updated=())
+        return wrapper
+
+    return decorate

@@ -1,0 +1,17 @@
+"""Reaches into the graphs that a primitive holds."""
+
+from collections.abc import Callable
+from dataclasses import is_dataclass, replace
+
+from typedtensor.ir.control import Nested, Switch
+from typedtensor.ir.graph import Graph, Primitive
+
+
+def with_graphs(primitive: Primitive, rewrite: Callable[[Graph], Graph]) -> Primitive:
+    """`primitive`, with each of its graphs, if it has any, rewritten."""
+    if isinstance(primitive, Switch):
+        return Switch(tuple(map(rewrite, primitive.branches)))
+    if isinstance(primitive, Nested) and is_dataclass(primitive):
+        fields = vars(primitive).items()
+        return replace(primitive, **{k: rewrite(v) for k, v in fields if isinstance(v, Graph)})
+    return primitive
