@@ -19,4 +19,5 @@ from typedtensor.random.keying import (
     keys as keys,
     split as split,
 )
+from typedtensor.random.rejection import gamma as gamma, poisson as poisson
 from typedtensor.shapes.dtypes import KeyBits as KeyBits

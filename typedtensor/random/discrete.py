@@ -17,7 +17,7 @@ from typedtensor.ops.arithmetic import minimum
 from typedtensor.ops.comparison import isfinite, where
 from typedtensor.ops.decorator import op
 from typedtensor.ops.elementary import exp
-from typedtensor.ops.generics import Chosen, FloatingT, IntegerT, Ints
+from typedtensor.ops.generics import Chosen, Ints
 from typedtensor.random.keying import Key
 from typedtensor.random.source import below, fractions, parameters, provided, sample_shape, words
 from typedtensor.shapes import rules
@@ -27,6 +27,7 @@ from typedtensor.shapes.dtypes import (
     Floating,
     Int64,
     Integer,
+    SignedInteger,
     UInt32,
     UInt64,
     UnsignedInteger,
@@ -55,8 +56,8 @@ def bits(
 def randint(
     key: Key,
     shape: Ints,
-    minval: Tensor[Any, IntegerT] | int,
-    maxval: Tensor[Any, IntegerT] | int,
+    minval: Tensor[Any, SignedInteger] | int,
+    maxval: Tensor[Any, SignedInteger] | int,
     dtype: type[IntegerOrInt64] = Int64,  # type: ignore[assignment]
 ) -> Tensor[Any, IntegerOrInt64]:
     """Integers from `minval` up to `maxval`, which is never drawn. Each is equally likely.
@@ -64,19 +65,18 @@ def randint(
     >>> sorted(set(tt.random.randint(tt.random.key(0), (100,), 1, 7).tolist()))
     [1, 2, 3, 4, 5, 6]
     """
-    low, high = raw.broadcast(minval, maxval)
+    low, high = parameters(minval, maxval, dtype=Int64)
     key = provided(key, low < high, "randint: minval must be less than maxval")
-    given, wanted = np.iinfo(low.dtype.type), np.iinfo(dtype.type)
-    fits = (low >= max(given.min, wanted.min)) & (high - 1 <= min(given.max, wanted.max))
+    limits = np.iinfo(dtype.type)
+    fits = (low >= limits.min) & (high - 1 <= min(limits.max, np.iinfo(np.int64).max))
     key = provided(key, fits, f"randint: the range from minval to maxval does not fit {dtype}")
-    low, high = parameters(low, high, dtype=UInt64)
-    offsets = below(key, raw.ints(shape), high - low)
-    return raw.cast(raw.apply(ew.ADD, low, offsets), dtype)
+    offsets = below(key, raw.ints(shape), raw.cast(high - low, UInt64))
+    return raw.cast(raw.apply(ew.ADD, low, raw.cast(offsets, Int64)), dtype)
 
 
 @op(rules.bernoulli)
 def bernoulli(
-    key: Key, p: Tensor[Any, FloatingT] | float = 0.5, shape: Ints | None = None
+    key: Key, p: Tensor[Any, Floating] | float = 0.5, shape: Ints | None = None
 ) -> Tensor[Any, Bool]:
     """`True` with probability `p`.
 

@@ -7,8 +7,6 @@ draws, split keys and folded keys never share a counter.
 import math
 from enum import IntEnum
 
-import ml_dtypes
-
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import bind
 from typedtensor.ir import elementwise as ew
@@ -19,7 +17,10 @@ from typedtensor.ops.elementary import cos, log, sqrt
 from typedtensor.ops.generics import Ints
 from typedtensor.ops.raw import Scalar
 from typedtensor.shapes.dtypes import (
+    BFloat16,
     DType,
+    Float16,
+    Float32,
     Float64,
     Int32,
     Int64,
@@ -30,6 +31,7 @@ from typedtensor.shapes.dtypes import (
 )
 
 _POSITION_BITS = 56
+_PRECISION: dict[type[DType], int] = {BFloat16: 8, Float16: 11, Float32: 24, Float64: 53}
 
 
 class Stream(IntEnum):
@@ -68,7 +70,7 @@ def folded(key: Tensor, number: Tensor) -> Tensor:
 
 def fractions(words: Tensor, dtype: type[DType]) -> Tensor:
     """Evenly spaced from 0 up to 1, as finely as `dtype` holds exactly, in its computing dtype."""
-    precision = int(ml_dtypes.finfo(dtype.type).nmant) + 1
+    precision = _PRECISION[dtype]
     whole = raw.cast(words >> 64 - precision, Int64 if dtype is Float64 else Int32)
     return raw.cast(whole, computing_dtype(dtype)) * 2.0**-precision
 
