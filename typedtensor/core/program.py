@@ -18,6 +18,7 @@ class Program:
         plan = plan_graph(graph, [layout.view for layout in layouts])
         self.launch = Executable(plan).launch
         """Runs the plan, given the address of each input and then of each fresh buffer."""
+        self.fresh_bytes = plan.fresh_bytes
         self.allocators = tuple(size_class(nbytes).lease for nbytes in plan.fresh_bytes)
         """For each fresh buffer, the function that leases it."""
         self.results = tuple(

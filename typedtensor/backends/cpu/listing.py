@@ -34,6 +34,11 @@ _BETTER_WITH_A_KNOWN_OPERAND = (
     elementwise.SHIFT_RIGHT,
 )
 
+SHUFFLED_STRIDES = (-1, 2, 3, 4)
+"""Whole vectors and a shuffle reach elements this close together faster than a gather does."""
+
+_SHORTEST_SHUFFLED_AXIS = 16
+
 
 class Opcode(Enum):
     """What an instruction does, and which words it reads before its strides."""
@@ -55,7 +60,7 @@ class Instruction(NamedTuple):
     operands: tuple[int, ...] = ()
     """Numbers of earlier instructions."""
     strides: tuple[int | None, ...] = ()
-    """Of an access: 0, 1, or None for a stride that is read from the next word."""
+    """Of an access: a stride that the code may count on, or None for one read from a word."""
     combine: ScalarOp | None = None
     first_word: int = 0
     cost: int = 0
@@ -130,13 +135,18 @@ def _access(access: Access, dtype: type[DType], words: Words) -> Instruction:
         first_word = words.add(view.offset)
     else:
         first_word = words.add(Address(access.buffer, view.offset * dtype.itemsize))
-    words.add(*[stride for stride in view.strides if stride not in (0, 1)])
-    strides = tuple([stride if stride in (0, 1) else None for stride in view.strides])
+    strides = tuple(map(_stride_worth_knowing, view.shape, view.strides))
+    words.add(*[view.strides[axis] for axis, stride in enumerate(strides) if stride is None])
     if isinstance(access, Store):
         opcode = Opcode.UPDATE if access.is_update else Opcode.STORE
         return Instruction(opcode, dtype, (), strides, access.combine, first_word)
     opcode = Opcode.LOAD if isinstance(access, Load) else Opcode.POSITION
     return Instruction(opcode, dtype, (), strides, None, first_word)
+
+
+def _stride_worth_knowing(size: int, stride: int) -> int | None:
+    is_short = stride in SHUFFLED_STRIDES and size >= _SHORTEST_SHUFFLED_AXIS
+    return stride if is_short or stride in (0, 1) else None
 
 
 def varying_axes(listing: Listing, outer_rank: int) -> list[frozenset[int]]:

@@ -8,12 +8,13 @@ from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of, take_a
 from typedtensor.backends.cpu.loop_nest import LoopNest, NestWords, Round, Sweep
 from typedtensor.backends.cpu.machine import Machine
 from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.tiled_map import schedule_tiles
 from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import COSTLY, Kernel
 from typedtensor.shapes.dtypes import Float32, Float64
 
 _ELEMENTS_PER_CHUNK = 1024
-_CYCLES_PER_GATHERED_LANE = 2
+_CYCLES_PER_GATHERED_LANE = 3
 _CYCLES_PER_ROW = 4
 _CYCLES_TO_FOLD_LANES = 10
 _WIDEST_ELEMENT_BYTES = 8
@@ -26,6 +27,9 @@ def schedule_loops(kernel: Kernel, machine: Machine) -> Launch:
     shape, outer_rank = kernel.shape, len(kernel.outer)
     varying = varying_axes(listing, outer_rank)
     vector = machine.vector_bytes // _element_bytes(listing)
+
+    if tiled := schedule_tiles(kernel, listing, words, vector):
+        return tiled
 
     cycles = {
         axis: _cycles(kernel, listing, varying, axis, vector)
@@ -105,8 +109,11 @@ def _cycles(
         if instruction.op in _ACCESSES and axis in axes:
             shifts = instruction.operands[instruction.op is not Opcode.LOAD :]
             is_shifted = any(axis in varying[shift] for shift in shifts)
-            if is_shifted or instruction.strides[axis or 0] != 1:
+            stride = instruction.strides[axis or 0]
+            if is_shifted or not stride:
                 each = vector * _CYCLES_PER_GATHERED_LANE
+            elif stride != 1:
+                each = abs(stride) * (1 if instruction.op is Opcode.LOAD else _CYCLES_PER_ROW)
         if is_inner or not shares_row:
             total += (
                 each

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from typedtensor.backends.cpu.function import Function, Pointer
 from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of
 from typedtensor.backends.cpu.scope import Lanes, Scope
+from typedtensor.backends.cpu.squares import load_square
 from typedtensor.backends.cpu.traversal import first_lanes, runs, smaller, unflatten
 from typedtensor.backends.cpu.values import Value
 from typedtensor.shapes.dtypes import Int64
@@ -140,19 +141,16 @@ class _Emitter:
     ) -> None:
         """Reads squares along the depth. The last may spill over into rows not yet written."""
         product, function, tile = self.product, self.function, self.tile
-        last_column = self.sizes[product.column_axis] - 1
         with (
             function.loop(0, tile.columns, tile.lanes) as part,
             function.loop(start, stop, tile.lanes) as step,
         ):
             mask = first_lanes(function, stop - step, tile.lanes)
-            along_depth = scope.across(Lanes(self.depth_axes[-1], step, tile.lanes, mask))
-            square = []
-            for lane in range(tile.lanes):
-                column = smaller(first_column + part + lane, last_column)
-                inner = along_depth.at({product.column_axis: column})
-                square += inner.evaluate(product.column_factor)
-            for i, vector in enumerate(_transposed(square)):
+            along = Lanes(self.depth_axes[-1], step, tile.lanes, mask)
+            square = load_square(
+                scope, product.column_factor, along, product.column_axis, first_column + part
+            )
+            for i, vector in enumerate(square):
                 (rows + ((step + i) * tile.columns + part)).store(vector)
 
     def _multiply(
@@ -215,15 +213,3 @@ class _Emitter:
         return Lanes(
             axis, start, lanes, first_lanes(self.function, self.sizes[axis] - start, lanes)
         )
-
-
-def _transposed(square: list[Value]) -> list[Value]:
-    """Interleaving the two halves of the rows, once for each bit of the size, transposes them."""
-    size, half = len(square), len(square) // 2
-    low = [i // 2 + i % 2 * size for i in range(size)]
-    high = [i + half for i in low]
-    for _ in range(size.bit_length() - 1):
-        square = [
-            square[i].shuffle(mask, square[i + half]) for i in range(half) for mask in (low, high)
-        ]
-    return square

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from typedtensor.backends.cpu import scalar_ops
 from typedtensor.backends.cpu.function import Function, Pointer
-from typedtensor.backends.cpu.listing import Listing, Opcode, varying_axes
+from typedtensor.backends.cpu.listing import SHUFFLED_STRIDES, Listing, Opcode, varying_axes
+from typedtensor.backends.cpu.strided import load_strided, store_strided
 from typedtensor.backends.cpu.values import Value
 from typedtensor.ir.structural import Constant
 from typedtensor.shapes.dtypes import Int32, Int64
@@ -110,7 +111,7 @@ class Scope:
             self._bases[number] = function.pointer(address, instruction.dtype)
             self._offsets[number] = function.index(0)
         self._strides[number] = [
-            next(words) if stride is None else function.index(1) if stride else None
+            next(words) if stride is None else function.index(stride) if stride else None
             for stride in instruction.strides
         ]
 
@@ -127,9 +128,14 @@ class Scope:
             case Opcode.POSITION:
                 return self._position(number, lanes)
             case Opcode.LOAD:
+                if not operands and (stride := self._shuffled_stride(number, lanes)):
+                    return load_strided(self.pointer(number), stride, width)
                 return self._address(number, lanes, *operands).load(width, mask)
             case Opcode.STORE | Opcode.UPDATE:
                 new, *shift = operands
+                if op is Opcode.STORE and (stride := self._shuffled_stride(number, lanes)):
+                    store_strided(self.pointer(number), stride, new.splat(width))
+                    return new
                 address = self._address(number, lanes, *shift)
                 if instruction.combine is not None:
                     new = scalar_ops.apply(instruction.combine, address.load(width, mask), new)
@@ -144,6 +150,12 @@ class Scope:
             case _:
                 assert not isinstance(op, Opcode)
                 return scalar_ops.apply(op, *operands)
+
+    def _shuffled_stride(self, number: int, lanes: Lanes | None) -> int | None:
+        if lanes is None or lanes.mask is not None:
+            return None
+        stride = self.listing[number].strides[lanes.axis]
+        return stride if stride in SHUFFLED_STRIDES else None
 
     def _position(self, number: int, lanes: Lanes | None) -> Value:
         dtype = self.listing[number].dtype

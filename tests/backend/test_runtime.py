@@ -1,0 +1,154 @@
+"""Threads, processes, the buffer pool and the disk cache."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import llvmlite.binding
+import numpy as np
+import pytest
+
+import typedtensor as tt
+from typedtensor.backends import disk_cache
+from typedtensor.backends.cpu import memory
+
+ROOT = Path(__file__).parents[2]
+
+DIGEST = """
+import hashlib, numpy as np, typedtensor as tt
+x = tt.asarray(np.random.default_rng(0).standard_normal((3001, 517), np.float32))
+results = x.sum(), x.sum(0), x.tanh().sum(1), x.T @ x, x[:, :9].T @ x[:, :11]
+print(hashlib.sha256(b"".join(each.tobytes() for each in results)).hexdigest())
+"""
+
+
+def python(source, **environment):
+    command = [sys.executable, "-c", textwrap.dedent(source)]
+    done = subprocess.run(
+        command, env=os.environ | environment, cwd=ROOT, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_importing_loads_nothing_heavy():
+    loaded = python("import sys, typedtensor; print(*sys.modules)").split()
+    assert not {"numpy", "numba", "beartype", "jaxtyping"}.intersection(loaded)
+
+
+def test_the_bits_do_not_depend_on_the_thread_count():
+    assert len({python(DIGEST, TYPEDTENSOR_NUM_THREADS=count) for count in "125"}) == 1
+
+
+def test_many_threads_share_one_compiled_function():
+    function = tt.jit(lambda x: (x @ x.T).sum(1) + x.max())
+    arrays = [np.full((200, 150), fill, np.float32) for fill in range(8)]
+
+    def run(array):
+        return {function(tt.asarray(array)).numpy().tobytes() for _ in range(100)}
+
+    with ThreadPoolExecutor(8) as threads:
+        for array, results in zip(arrays, threads.map(run, arrays), strict=True):
+            assert results == {((array @ array.T).sum(1) + array.max()).tobytes()}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
+def test_a_forked_child_computes_and_exits():
+    source = """
+        import os, sys, typedtensor as tt
+        x = tt.ones((1000, 1000))
+        assert x.sum().item() == 1e6
+        if os.fork() == 0:
+            sys.exit(0 if (x @ x)[5, 5].item() == 1000 else 1)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert python(source) == "0\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
+def test_ctrl_c_stops_a_native_loop():
+    source = """
+import signal, typedtensor as tt
+signal.signal(signal.SIGINT, signal.default_int_handler)
+spin = tt.jit(lambda x: tt.while_loop(lambda x: x > 0, lambda x: x * 1.0001, x))
+spin(tt.asarray(-1.0))
+print("ready", flush=True)
+spin(tt.asarray(1.0))
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", source], cwd=ROOT, text=True, **pipes) as child:
+        try:
+            assert child.stdout.readline() == "ready\n"
+            time.sleep(0.2)
+            child.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize(
+    ("cpu", "features"), [("haswell", "+avx,+avx2,+fma,+f16c"), ("x86-64", "+sse2")]
+)
+def test_kernels_for_narrower_vectors(cpu, features, tmp_path):
+    host = llvmlite.binding.get_host_cpu_features()
+    if not all(host.get(feature[1:]) for feature in features.split(",")):
+        pytest.skip(f"this processor cannot run code for {cpu}")
+    source = """
+        from tests.compiler.test_random_graphs import check
+        for seed in range(2000, 2060):
+            check(seed)
+    """
+    python(source, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_the_disk_cache_is_used_and_survives_damage(tmp_path):
+    def run():
+        digest = python(DIGEST, TYPEDTENSOR_CACHE_DIR=str(tmp_path))
+        return digest, {path: path.stat().st_ino for path in (tmp_path / "kernels").iterdir()}
+
+    digest, entries = run()
+    assert entries
+    assert run() == (digest, entries)
+    first, second, *_ = entries
+    first.write_bytes(first.read_bytes()[:-100])
+    second.write_bytes(b"")
+    assert run()[0] == digest
+    assert second.stat().st_size > 0
+
+
+def test_a_cache_folder_that_cannot_be_made_only_costs_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert python(DIGEST, TYPEDTENSOR_CACHE_DIR=str(tmp_path / "file")) == python(DIGEST)
+
+
+def test_the_disk_cache_drops_its_oldest_entries(tmp_path):
+    for age in range(5):
+        (tmp_path / str(age)).write_bytes(bytes(100))
+        os.utime(tmp_path / str(age), (1000 - age,) * 2)
+    disk_cache.drop_oldest(tmp_path, 250)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1"]
+
+
+def test_memory_is_reused_only_once_every_view_is_gone():
+    view = (tt.ones((100_000,)) * 3)[10:].numpy()
+    others = [tt.zeros((100_000,)) for _ in range(4)]
+    assert (view == 3).all()
+    address = others.pop().numpy().ctypes.data
+    assert tt.zeros((100_000,)).numpy().ctypes.data == address
+
+
+def test_the_pool_keeps_no_more_than_its_limit(monkeypatch):
+    monkeypatch.setattr(memory, "IDLE_LIMIT", 5 << 20)
+    leases = [memory.size_class(megabytes << 20).lease() for megabytes in (1, 2, 2, 3, 4, 9)]
+    del leases
+    assert 0 < memory._idle_bytes() <= 5 << 20
+
+
+def test_a_shape_too_large_for_memory_raises():
+    with pytest.raises(MemoryError):
+        tt.zeros((1 << 30, 1 << 30))

@@ -1,0 +1,100 @@
+"""The template for a map whose operands lie in different orders, as in `a + b.T`."""
+
+import math
+from dataclasses import dataclass
+
+from typedtensor.backends.cpu.function import Function
+from typedtensor.backends.cpu.listing import Listing, Opcode, Words, numbers_of
+from typedtensor.backends.cpu.scope import Lanes, Scope
+from typedtensor.backends.cpu.squares import load_square
+from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.traversal import ceil_divide, first_lanes, positions, smaller
+from typedtensor.backends.cpu.values import Value
+from typedtensor.compiler.kernel import Kernel
+
+_TILE_ROWS = 16
+_TILE_COLUMNS = 256
+_MOST_LANES = 16
+_SHORTEST_SIDE = 5
+"""Below this, the strides are short enough for plain loops."""
+
+_BYTES_PER_TURNED_TILE = _TILE_ROWS * _TILE_COLUMNS * 8
+
+
+@dataclass(frozen=True)
+class TiledMap:
+    """A unit is a tile. The `turned` loads are copied to scratch memory in the others' order."""
+
+    listing: Listing
+    rank: int
+    row_axis: int
+    turned: tuple[int, ...]
+    lanes: int
+
+    def emit(self, function: Function) -> None:
+        root = Scope(function, self.listing, self.rank)
+        stores = numbers_of(self.listing, Opcode.STORE)
+        root.hoist(stores)
+        column_axis = self.rank - 1
+        rows, columns = root.word(self.row_axis), root.word(column_axis)
+        others = [axis for axis in range(column_axis) if axis != self.row_axis]
+        counts = [
+            (columns + _TILE_COLUMNS - 1) // _TILE_COLUMNS,
+            (rows + _TILE_ROWS - 1) // _TILE_ROWS,
+        ]
+        copies = {
+            load: (function.scratch + i * _BYTES_PER_TURNED_TILE).to(self.listing[load].dtype)
+            for i, load in enumerate(self.turned)
+        }
+
+        def lanes_from(axis: int, start: Value, size: Value) -> Lanes:
+            return Lanes(axis, start, self.lanes, first_lanes(function, size - start, self.lanes))
+
+        with positions(function, [*map(root.word, others), *counts]) as coordinates:
+            scope = root.at(dict(zip(others, coordinates, strict=False)))
+            left, top = coordinates[-2] * _TILE_COLUMNS, coordinates[-1] * _TILE_ROWS
+            width, height = smaller(columns - left, _TILE_COLUMNS), smaller(rows - top, _TILE_ROWS)
+            with (
+                function.loop(0, width, self.lanes) as j,
+                function.loop(0, height, self.lanes) as i,
+            ):
+                along = lanes_from(self.row_axis, top + i, rows)
+                for load, copy in copies.items():
+                    for k, vector in enumerate(
+                        load_square(scope, load, along, column_axis, left + j)
+                    ):
+                        (copy + ((i + k) * _TILE_COLUMNS + j)).store(vector)
+            with function.loop(0, height) as i:
+                row = scope.at({self.row_axis: top + i})
+                row.hoist(stores)
+                with function.loop(0, width, self.lanes) as j:
+                    inner = row.across(lanes_from(column_axis, left + j, columns))
+                    for load, copy in copies.items():
+                        inner.values[load] = (copy + (i * _TILE_COLUMNS + j)).load(self.lanes)
+                    inner.evaluate(*stores)
+
+
+def schedule_tiles(kernel: Kernel, listing: Listing, words: Words, vector: int) -> Launch | None:
+    """The launch of a tiled map, or None if the kernel has no need of one."""
+    if kernel.inner or kernel.is_ordered or len(kernel.outer) < 2:
+        return None
+    *leading, columns = kernel.outer
+    crossing = [
+        number
+        for number in numbers_of(listing, Opcode.LOAD)
+        if listing[number].strides[-1] is None and not listing[number].operands
+    ]
+    for axis, rows in enumerate(leading):
+        turned = tuple([number for number in crossing if listing[number].strides[axis] == 1])[:8]
+        if turned and min(rows, columns) >= _SHORTEST_SIDE:
+            template = TiledMap(listing, len(kernel.outer), axis, turned, min(vector, _MOST_LANES))
+            tiles = ceil_divide(rows, _TILE_ROWS) * ceil_divide(columns, _TILE_COLUMNS)
+            work = sum(max(each.cost, 1) for each in listing) + 8 * len(turned)
+            return Launch(
+                template,
+                words,
+                units=math.prod(leading) // rows * tiles,
+                cycles=kernel.size * work // (2 * template.lanes),
+                scratch_bytes=len(turned) * _BYTES_PER_TURNED_TILE,
+            )
+    return None
