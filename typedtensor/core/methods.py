@@ -8,6 +8,7 @@ from typing import Any
 
 from typedtensor import special
 from typedtensor.core.tensor import Tensor
+from typedtensor.nn import activations, normalization, probabilities, windows
 from typedtensor.ops import (
     arithmetic,
     comparison,
@@ -214,3 +215,17 @@ class Methods:
     top_k = sorting.top_k
 
     erf = special.erf
+
+    relu = activations.relu
+    relu6 = activations.relu6
+    leaky_relu = activations.leaky_relu
+    elu = activations.elu
+    sigmoid = activations.sigmoid
+    log_sigmoid = activations.log_sigmoid
+    softplus = activations.softplus
+    softmax = probabilities.softmax
+    log_softmax = probabilities.log_softmax
+    batch_norm = normalization.batch_norm
+    conv2d = windows.conv2d
+    max_pool = windows.max_pool
+    avg_pool = windows.avg_pool

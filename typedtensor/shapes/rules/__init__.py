@@ -34,6 +34,7 @@ from typedtensor.shapes.rules.joining import (
     tile as tile,
     unstack as unstack,
 )
+from typedtensor.shapes.rules.networks import attention as attention, batch_norm as batch_norm
 from typedtensor.shapes.rules.rearranging import rearrange as rearrange
 from typedtensor.shapes.rules.reducing import (
     accumulation as accumulation,
@@ -74,3 +75,4 @@ from typedtensor.shapes.rules.selecting import (
     take_along_axis as take_along_axis,
     update as update,
 )
+from typedtensor.shapes.rules.windows import conv2d as conv2d, pool as pool
