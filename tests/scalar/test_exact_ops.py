@@ -73,6 +73,16 @@ def test_rounding_and_division_on_older_processors(target, dtype):
             assert_same_bits(run(op, *operands, target=target), oracle(*operands), *operands)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_division_of_near_multiples(dtype):
+    """Here the rounded quotient is whole although the exact one is not."""
+    rng = np.random.default_rng(0)
+    b = rng.standard_normal(50_000).astype(dtype.type)
+    a = b * np.round(rng.choice([-1, 1], len(b)) * 2 ** rng.uniform(0, 55, len(b))).astype(b.dtype)
+    assert_same_bits(run(ew.REMAINDER, a, b), a % b, a, b)
+    assert_same_bits(run(ew.FLOOR_DIVIDE, a, b), a // b, a, b)
+
+
 @pytest.mark.parametrize("dtype", [Bool, *REALS])
 def test_extremes_propagate_nan(dtype):
     a, b = operand_pairs(dtype)

@@ -104,7 +104,7 @@ def truncated_normal(
     # A probability near 1 has lost its digits, so the value is found from the nearer tail.
     below = interpolated(_tail(-low), _tail(-high))
     above = interpolated(_tail(low), _tail(high))
-    size = _inverse_tail(where(below < above, below, above))
+    size = _inverse_tail(where(below < above, below, above), steps=2 if dtype is Float64 else 1)
     low, high = raw.broadcast_to(low, sizes), raw.broadcast_to(high, sizes)
     return raw.cast(minimum(maximum(where(below < above, -size, size), low), high), dtype)
 
@@ -115,12 +115,16 @@ def _tail(x: Tensor) -> Tensor:
     return bind(ew.ERFC, clip(x, -40, 40) * math.sqrt(0.5)) * 0.5
 
 
-def _inverse_tail(mass: Tensor) -> Tensor:
-    """For a mass of at most a half: formula 26.2.23 of Abramowitz and Stegun, then Halley's."""
+def _inverse_tail(mass: Tensor, steps: int) -> Tensor:
+    """For a mass of at most a half.
+
+    Formula 26.2.23 of Abramowitz and Stegun gives three digits, and each step of Halley's method
+    triples them.
+    """
     t: Tensor = sqrt(-2 * log(mass))
     above: Tensor = 2.515517 + t * (0.802853 + t * 0.010328)
     x: Tensor = t - above / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
-    for _ in range(2):
+    for _ in range(steps):
         step: Tensor = (_tail(x) - mass) / (exp(x * x * -0.5) / math.sqrt(2 * math.pi))
         x += step / (1 - x * step * 0.5)
     return x

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
@@ -124,13 +125,26 @@ def permutation(key: Key, x: Tensor[Any, Chosen] | int, axis: int = 0) -> Tensor
     # An int arrives as a constant of rank 0. The rule lets no other tensor of that rank through.
     items = raw.tensor(x, Int64)
     count = items.shape[axis] if items.ndim else int((raw.constant_value(items) or 0).real)
-    sort = HostCall(_order, (Spec((count,), Int64),), is_pure=True, is_vectorized=True)
-    (order,) = bind_all(sort, words(key, (count,)))
+    places = below(key, (count,), raw.iota((count,), dtype=UInt64) + 1)
+    shuffle = HostCall(_shuffled, (Spec((count,), Int64),), is_pure=True, is_vectorized=True)
+    (order,) = bind_all(shuffle, raw.cast(places, Int64))
     return raw.take(items, order, axis % items.ndim) if items.ndim else order
 
 
-def _order(ranks: NDArray[np.uint64]) -> list[NDArray[np.intp]]:
-    return [np.argsort(ranks)]
+def _shuffled(places: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+    if places.size:
+        _shuffle_rows(places.reshape(-1, places.shape[-1]))
+    return [places]
+
+
+@njit(cache=True, nogil=True)
+def _shuffle_rows(rows: NDArray[np.int64]) -> None:
+    """Fisher and Yates's shuffle. Each number takes the place that its element names, in place."""
+    for row in rows:
+        for number in range(len(row)):
+            place = row[number]
+            row[number] = row[place]
+            row[place] = number
 
 
 def _count_up_to(ascending: Tensor, target: Tensor) -> Tensor:

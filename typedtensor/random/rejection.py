@@ -35,9 +35,13 @@ from typedtensor.shapes.dtypes import Float32, Float64, Floating, Int64
 from typedtensor.transforms.control import while_loop
 from typedtensor.transforms.primitives import CustomDerivative
 
+_State = tuple[Tensor, ...]
+
 _SMALL_RATE = 10
-_MOST_EVENTS_AT_A_SMALL_RATE = 46
+_MOST_EVENTS_AT_A_SMALL_RATE = 48
 """More have a probability that no `Float64` fraction resolves."""
+
+_EVENTS_PER_PASS = 8
 
 _LARGEST_RATE = 1e15
 """Up to here, a `Float64` holds each count exactly."""
@@ -93,21 +97,21 @@ def poisson(
     few, many = split(provided(key, is_valid, "poisson: lam must lie from 0 to 1e15"))
     is_large = is_valid & (rate >= _SMALL_RATE)
     large = _poisson_by_rejection(many, rate, sizes, wanted=is_large)
-    return raw.cast(raw.apply(ew.SELECT, is_large, large, _few_events(few, rate, sizes)), Int64)
+    small = _poisson_by_inversion(few, where(is_large, 0, rate), sizes)
+    return raw.cast(raw.apply(ew.SELECT, is_large, large, small), Int64)
 
 
 def _first_accepted(
     key: Tensor, propose: Callable[[Tensor], tuple[Tensor, Tensor]], wanted: Tensor
 ) -> Tensor:
     """`propose` takes a key to candidates and their verdicts. What is not `wanted` is any value."""
-    State = tuple[Tensor, Tensor, Tensor]
 
-    def attempt(state: State) -> State:
+    def attempt(state: _State) -> _State:
         number, values, pending = state
         candidates, is_accepted = propose(folded(key, number))
         return number + 1, where(pending, candidates, values), pending & ~is_accepted
 
-    start = raw.full((), 0, Int64), raw.full(wanted.shape, 0, Float64), wanted
+    start: _State = raw.full((), 0, Int64), raw.full(wanted.shape, 0, Float64), wanted
     return while_loop(lambda state: state[2].any(), attempt, start)[1]
 
 
@@ -132,7 +136,7 @@ def _gamma_slope(a: NDArray[np.float64], x: NDArray[np.float64]) -> list[NDArray
     """The change in `x` with `a` that leaves the mass below `x` the same."""
     special = importlib.import_module("scipy.special")  # Slow to import, and seldom needed.
 
-    def mass(near: NDArray[np.float64]) -> NDArray[Any]:
+    def mass(near: NDArray[np.float64]) -> Any:
         # The smaller tail has the more digits.
         return np.where(x < a, special.gammainc(near, x), -special.gammaincc(near, x))
 
@@ -143,15 +147,26 @@ def _gamma_slope(a: NDArray[np.float64], x: NDArray[np.float64]) -> list[NDArray
     return [np.where(x > 0, slope, 0)]
 
 
-def _few_events(key: Tensor, rate: Tensor, shape: Sizes) -> Tensor:
-    """The number of cumulative probabilities that lie below a uniform value."""
-    rate = raw.broadcast_to(rate, shape)
-    left, term, count = open_fractions(words(key, shape)), exp(-rate), raw.full_like(rate, 0)
-    for events in range(1, _MOST_EVENTS_AT_A_SMALL_RATE + 1):
-        left -= term
-        count += raw.cast(left > 0, Float64)
-        term *= rate * (1 / events)
-    return count
+def _poisson_by_inversion(key: Tensor, rate: Tensor, shape: Sizes) -> Tensor:
+    """Takes the probabilities of 0, 1, 2... events from a uniform value, until nothing is left."""
+
+    def goes_on(state: _State) -> Tensor:
+        events, _, left, _ = state
+        return (events < _MOST_EVENTS_AT_A_SMALL_RATE) & (left > 0).any()
+
+    def advance(state: _State) -> _State:
+        events, probability, left, count = state
+        for _ in range(_EVENTS_PER_PASS):
+            events += 1
+            count += raw.cast(left > 0, Float64)
+            probability *= rate * (1 / events)
+            left -= probability
+        return events, probability, left, count
+
+    of_none, zero = exp(-rate), raw.full((), 0, Float64)
+    left = open_fractions(words(key, shape)) - raw.broadcast_to(of_none, shape)
+    start: _State = zero, of_none, left, raw.full_like(left, 0)
+    return while_loop(goes_on, advance, start)[-1]
 
 
 def _poisson_by_rejection(key: Tensor, rate: Tensor, shape: Sizes, wanted: Tensor) -> Tensor:

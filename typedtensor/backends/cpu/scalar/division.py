@@ -1,6 +1,11 @@
 """Division that rounds down, and its remainder, which has the sign of the divisor."""
 
+import math
+import operator
+
 from typedtensor.backends.cpu.scalar.casts import cast
+from typedtensor.backends.cpu.scalar.floats import format_of, has_fma
+from typedtensor.backends.cpu.scalar.rare_lanes import mended
 from typedtensor.backends.cpu.values import Value
 from typedtensor.shapes.dtypes import Float32, Float64, Int32, Int64
 
@@ -14,12 +19,21 @@ def remainder(a: Value, b: Value) -> Value:
 
 
 def _divide_floats(a: Value, b: Value) -> tuple[Value, Value]:
-    left = a % b
+    left = _left_over(a, b)
     quotient, floored_left = _floored((a - left) / b, left, b)
     # The quotient is an integer but for rounding errors.
     below = quotient.intrinsic("floor")
     whole = (quotient - below > 0.5).select(below + 1, below)
     return b.equals(0).select(a / b, whole.with_sign_of(a / b)), floored_left.with_sign_of(b)
+
+
+def _left_over(a: Value, b: Value) -> Value:
+    """Exactly `a` less a multiple of `b`, and smaller than `b`. It may have either sign."""
+    if not has_fma(a):
+        return a % b
+    multiple = (a / b).intrinsic("trunc")
+    is_rare = (abs(multiple) > 2.0 ** (format_of(a).precision - 4)) | abs(b).equals(math.inf)
+    return mended((-multiple).multiply_add(b, a), is_rare, operator.mod, a, b)
 
 
 def _divide_integers(a: Value, b: Value) -> tuple[Value, Value]:
@@ -41,6 +55,6 @@ def _truncated_quotient(a: Value, b: Value) -> Value:
 
 
 def _floored(quotient: Value, left: Value, divisor: Value) -> tuple[Value, Value]:
-    """From the results of a division that truncates."""
+    """From a quotient and what it leaves over, of either sign."""
     overshot = left.differs(0) & ((left < 0) ^ (divisor < 0))
     return overshot.select(quotient - 1, quotient), overshot.select(left + divisor, left)

@@ -2,7 +2,6 @@
 
 import math
 
-from typedtensor.backends.cpu.function import Function
 from typedtensor.backends.cpu.scalar.coefficients import ATAN, COS, SIN
 from typedtensor.backends.cpu.scalar.floats import (
     PI,
@@ -13,6 +12,7 @@ from typedtensor.backends.cpu.scalar.floats import (
     pieces,
     polynomial,
 )
+from typedtensor.backends.cpu.scalar.rare_lanes import mended
 from typedtensor.backends.cpu.values import Value
 
 
@@ -63,14 +63,5 @@ def _reducible_bits(x: Value) -> int:
 
 
 def _mended_where_huge(usual: Value, name: str, x: Value) -> Value:
-    """Leaves the lanes that are too large to reduce to the C library, one by one."""
-    function = x.code
-    assert isinstance(function, Function)
-    is_huge = abs(x) > 2.0 ** _reducible_bits(x)
-    result = function.variable(usual)
-    with function.when(is_huge.or_of_lanes()):
-        exact = function.variable(x)
-        with function.loop(0, x.lanes) as lane:
-            exact.set(exact.get().with_lane(lane, x.lane(lane).intrinsic(name)))
-        result.set(is_huge.select(exact.get(), usual))
-    return result.get()
+    """Leaves the lanes that are too large to reduce to the C library."""
+    return mended(usual, abs(x) > 2.0 ** _reducible_bits(x), lambda x: x.intrinsic(name), x)
