@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, given, settings, strategies as st
+from hypothesis import HealthCheck, Phase, given, settings, strategies as st
 
 import typedtensor as tt
 from tests.ops.agreement import assert_agrees, strided
@@ -16,6 +16,7 @@ seeded = settings(
     max_examples=int(os.environ.get("OP_EXAMPLES", 12)),
     derandomize=True,
     database=None,
+    phases=[Phase.generate],
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

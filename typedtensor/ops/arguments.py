@@ -39,7 +39,7 @@ def rebuilt(value: Any, replace: Callable[[Tensor], Tensor]) -> Any:
     """`value` with its tensors replaced, tuples for lists, and Python's numbers for NumPy's."""
     if type(value) is Tensor:
         return replace(value)
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list | range):
         items = [rebuilt(item, replace) for item in value]
         return value._make(items) if hasattr(value, "_make") else tuple(items)
     if type(value) is slice:

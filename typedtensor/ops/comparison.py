@@ -9,7 +9,6 @@ from typedtensor.ir import elementwise as ew
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.ops.generics import (
-    Chosen,
     D,
     NumericT,
     RealT,
@@ -160,8 +159,8 @@ def array_equal(
 
 @op(rules.where)
 def where(
-    condition: Tensor[Any, Bool], x: Tensor[Any, Chosen] | Scalar, y: Tensor[Any, Chosen] | Scalar
-) -> Tensor[Any, Chosen]:
+    condition: Tensor[Any, Bool], x: Tensor[Any, D] | Scalar, y: Tensor[Any, D] | Scalar
+) -> Tensor[Any, D]:
     """`x` where the condition holds, and `y` elsewhere. The other leaks no NaN into a gradient.
 
     >>> tt.where(tt.asarray([True, False]), tt.asarray([1, 2]), -1).tolist()

@@ -1,17 +1,21 @@
 """Checks the arguments of one call against an op's annotations and its shape rule."""
 
 import inspect
+import reprlib
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from typedtensor.core.annotations import Annotations
 from typedtensor.core.nested_patterns import ItemsOf, MappingOf, TupleOf
-from typedtensor.core.patterns import OneOf, Pattern, TensorOrScalar
+from typedtensor.core.patterns import InstanceOf, OneOf, Pattern, TensorOf, TensorOrScalar
 from typedtensor.core.tensor import Tensor
 from typedtensor.ops.arguments import seen_by_rule
-from typedtensor.ops.scalar_operands import ScalarOperand
-from typedtensor.shapes.dtypes import DTypeMeta
+from typedtensor.ops.scalar_operands import SCALAR_TYPES, ScalarOperand
+from typedtensor.shapes.dtype_patterns import DTypePattern, satisfies
+from typedtensor.shapes.dtypes import DATA_DTYPES, DType, DTypeMeta, Float32, Int64, KeyBits
 from typedtensor.shapes.errors import DTypeError, ShapeError
 from typedtensor.shapes.operand import Outcome, Result
 from typedtensor.shapes.rules.result_dtypes import dtype_of_scalars
@@ -52,7 +56,8 @@ class Contract:
                 _check_plain(name, value, self._annotations.parameters[name])
         except TypeError as error:
             raise type(error)(f"{self.name}: {error}") from None
-        dtypes = self._annotations.check_arguments(named, for_op=True).scalar_dtypes
+        check = self._annotations.check_arguments(named, for_op=True)
+        dtypes = check.scalar_dtypes
         outcome = self._apply_rule(named)
 
         scalars = {}
@@ -61,8 +66,7 @@ class Contract:
             if name in dtypes:
                 dtype = dtypes[name]
                 if dtype.is_abstract:
-                    found = outcome.dtype if isinstance(outcome, Result) else None
-                    dtype = found or dtype_of_scalars(named[name])
+                    dtype = _dtype_by_default(named[name], check.scalars[name], outcome)
                 scalars[slot] = ScalarOperand(self.name, name, dtype)
         return scalars
 
@@ -89,19 +93,37 @@ class Contract:
             raise type(error)(f"{self.name}: {error}") from None
 
 
+def _dtype_by_default(value: object, declared: DTypePattern, outcome: Outcome) -> type[DType]:
+    """The dtype of a scalar that no tensor gives one: the result's, or the first allowed."""
+    allowed = getattr(declared, "allowed", declared)
+    of_result = outcome.dtype if isinstance(outcome, Result) else None
+    candidates = (of_result, dtype_of_scalars(value), Int64, Float32, *DATA_DTYPES)
+    return next(each for each in candidates if each and satisfies(each, allowed))
+
+
 def _check_plain(name: str, value: object, pattern: Pattern) -> None:
     """Checks what is not a tensor, so that rules and bodies meet only the types they declare."""
     if isinstance(value, DTypeMeta) and value.is_abstract:
         raise DTypeError(f"{name} is {value}, which is abstract. Choose one such as Float32")
-    if not _fits(value, pattern):
-        found = "a tensor" if isinstance(value, Tensor) else repr(value)
-        raise TypeError(f"{name} is {found}, but must be {_described(pattern)}")
+    if _fits(value, pattern):
+        return
+    found = "a tensor" if isinstance(value, Tensor) else reprlib.repr(value)
+    found = "an ndarray" if isinstance(value, np.ndarray) else found
+    is_data = hasattr(value, "__array__") or isinstance(value, tuple | float | int)
+    repair = ". Convert it with tt.asarray" if pattern.is_tensor and is_data else ""
+    raise TypeError(f"{name} is {found}, but must be {_described(pattern)}{repair}")
 
 
 def _fits(value: Any, pattern: Pattern) -> bool:
     match pattern:
-        case _ if pattern.is_tensor:
+        case TensorOf(dtype=dtype) if dtype is KeyBits:
+            return True  # The check of tensors has better words for a missing key.
+        case TensorOrScalar() if isinstance(value, SCALAR_TYPES):
             return True
+        case InstanceOf(cls) if cls is int and isinstance(value, bool):
+            return False
+        case ItemsOf(_, item) if item.is_tensor:
+            return isinstance(value, tuple)
         case OneOf(members):
             return any(_fits(value, member) for member in members)
         case ItemsOf(_, item):
@@ -115,6 +137,10 @@ def _fits(value: Any, pattern: Pattern) -> bool:
 
 def _described(pattern: Pattern) -> str:
     match pattern:
+        case TensorOf():
+            return "a tensor"
+        case TensorOrScalar():
+            return "a tensor or a number"
         case OneOf(members):
             return " or ".join(dict.fromkeys(map(_described, members)))
         case ItemsOf(_, item):

@@ -11,7 +11,7 @@ from typedtensor.ops.decorator import op
 from typedtensor.ops.generics import D, NumericT, S
 from typedtensor.ops.raw import Scalar
 from typedtensor.shapes import dtypes, rules
-from typedtensor.shapes.dtypes import Complex, DType, Float32, Float64, Numeric
+from typedtensor.shapes.dtypes import Complex, DType, DTypeMeta, Float32, Float64, Numeric
 from typedtensor.shapes.errors import DTypeError
 
 PartT = TypeVar("PartT", bound=Float32 | Float64)
@@ -61,10 +61,13 @@ def isdtype(
     """
     if isinstance(kind, tuple):
         return any(isdtype(x, each) for each in kind)
-    if isinstance(kind, str) and kind not in _KINDS:
+    family = _KINDS.get(kind) if isinstance(kind, str) else kind
+    if not isinstance(family, DTypeMeta):
         raise DTypeError(f"isdtype: kind is {kind!r}, but must be a dtype or one of {list(_KINDS)}")
     dtype = x.dtype if isinstance(x, Tensor) else x
-    return issubclass(dtype, _KINDS[kind] if isinstance(kind, str) else kind)
+    if not isinstance(dtype, DTypeMeta):
+        raise DTypeError(f"isdtype: x is {x!r}, but must be a tensor or a dtype")
+    return issubclass(dtype, family)
 
 
 @op()

@@ -1,19 +1,25 @@
 """Ops that make tensors."""
 
+from contextlib import suppress
 from typing import Any
 
+from typedtensor.core.annotations import reported_by
 from typedtensor.core.host import to_tensor
 from typedtensor.core.tensor import Tensor
 from typedtensor.ir import elementwise as ew
 from typedtensor.ops import raw
+from typedtensor.ops.arguments import plain
 from typedtensor.ops.conversion import astype
 from typedtensor.ops.decorator import op
 from typedtensor.ops.generics import Chosen, ChosenOrFloat32, FloatingOrFloat32, Ints, S
 from typedtensor.ops.joining import stack
 from typedtensor.ops.raw import Scalar
+from typedtensor.ops.scalar_operands import SCALAR_TYPES
 from typedtensor.shapes import rules
 from typedtensor.shapes.arithmetic import Rank0
-from typedtensor.shapes.dtypes import DType, Float32, Float64, Integer
+from typedtensor.shapes.dtypes import DType, Float32, Float64, Integer, UInt64
+from typedtensor.shapes.errors import ShapeError
+from typedtensor.shapes.symbolic import Undecidable
 
 
 @op(rules.asarray, checks=False)
@@ -29,9 +35,16 @@ def asarray(values: object, dtype: type[Chosen] | None = None) -> Tensor[Any, Ch
     if isinstance(values, Tensor):
         return values if dtype is None or dtype is values.dtype else astype(values, dtype)
     inside = _first_tensor(values)
-    if inside is None:
-        return to_tensor(values, dtype)
-    return _stacked(values, dtype or inside.dtype, converts=dtype is not None)
+    if inside is not None:
+        return _stacked(values, dtype or inside.dtype, converts=dtype is not None)
+    with reported_by("asarray"):
+        try:
+            return to_tensor(values, dtype)
+        except ShapeError:
+            # The rule names the rows that differ, in the words that mypy uses.
+            with suppress(Undecidable, RecursionError):
+                rules.asarray(plain(values), dtype)
+            raise
 
 
 @op(rules.given_shape)
@@ -115,6 +128,8 @@ def arange(
     counts = raw.iota(raw.ints(result.shape))
     if isinstance(first, float) or isinstance(step, float):
         counts = raw.cast(counts, Float64)
+    elif first >= 1 << 63:
+        counts, step = raw.cast(counts, UInt64), step % (1 << 64)
     offsets = raw.apply(ew.MULTIPLY, counts, step)
     values = raw.apply(ew.ADD, offsets, first) if first else offsets
     return raw.cast(values, result.dtype or values.dtype)
@@ -151,7 +166,7 @@ def eye(
     >>> tt.eye(2, 3, k=1).tolist()
     [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
-    return raw.cast(raw.apply(ew.EQUAL, raw.diagonal_numbers(n, n if m is None else m), k), dtype)
+    return raw.cast(raw.apply(ew.EQUAL, raw.above_diagonal(n, n if m is None else m, k), 0), dtype)
 
 
 @op(rules.one_hot)
@@ -187,4 +202,6 @@ def _stacked(values: object, dtype: type[DType], *, converts: bool) -> Tensor:
         return astype(values, dtype) if converts else values
     if isinstance(values, list | tuple) and _first_tensor(values) is not None:
         return stack([_stacked(item, dtype, converts=converts) for item in values])
-    return full((), values, dtype) if isinstance(values, int | float) else to_tensor(values, dtype)
+    if isinstance(values, SCALAR_TYPES):
+        return full((), values, dtype)
+    return to_tensor(values, dtype if converts or isinstance(values, list | tuple) else None)

@@ -14,7 +14,6 @@ from typedtensor.ops.arguments import key_of, plain, rebuilt
 from typedtensor.ops.contract import Contract, Rule, Slot
 from typedtensor.ops.scalar_operands import SCALAR_TYPES, ScalarOperand
 from typedtensor.shapes.dtypes import HALF_FLOATS, Float32
-from typedtensor.shapes.errors import TypedTensorError
 
 C = TypeVar("C", bound=Callable[..., Any])
 
@@ -60,7 +59,7 @@ def op(
                         if (plan := find_plan(key)) is not None:
                             return plan.package(plan.run(arguments))
                 return call(arguments, keywords)
-            except (TypedTensorError, TypeError, IndexError, ZeroDivisionError) as error:
+            except Exception as error:
                 if state.is_users_mistake(error):
                     error.__traceback__ = None
                 raise

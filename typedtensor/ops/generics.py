@@ -18,14 +18,15 @@ from typedtensor.shapes.dtypes import (
 
 S = TypeVar("S", bound=tuple[Any, ...])
 
-D = TypeVar("D", bound=DType)
-NumericT = TypeVar("NumericT", bound=Numeric)
-RealT = TypeVar("RealT", bound=Real)
-InexactT = TypeVar("InexactT", bound=Inexact)
-FloatingT = TypeVar("FloatingT", bound=Floating)
-IntegerT = TypeVar("IntegerT", bound=Integer)
-OrderedT = TypeVar("OrderedT", bound=Real | Bool)
-BitsT = TypeVar("BitsT", bound=Integer | Bool)
+# The defaults serve a call in which no argument has a known dtype.
+D = TypeVar("D", bound=DType, default=Any)
+NumericT = TypeVar("NumericT", bound=Numeric, default=Any)
+RealT = TypeVar("RealT", bound=Real, default=Any)
+InexactT = TypeVar("InexactT", bound=Inexact, default=Any)
+FloatingT = TypeVar("FloatingT", bound=Floating, default=Any)
+IntegerT = TypeVar("IntegerT", bound=Integer, default=Any)
+OrderedT = TypeVar("OrderedT", bound=Real | Bool, default=Any)
+BitsT = TypeVar("BitsT", bound=Integer | Bool, default=Any)
 
 Chosen = TypeVar("Chosen", bound=DType, default=Any)
 """A dtype that the caller may give. Otherwise the op's rule finds one."""

@@ -61,6 +61,10 @@ def getitem(x: Tensor[Any, D], index: object) -> Tensor[Any, D]:
     >>> x[-1, ::2].tolist(), x[:, tt.asarray([2, 0])].tolist(), x[x > 3].tolist()
     ([3, 5], [[2, 0], [5, 3]], [4, 5])
     """
+    if isinstance(index, Tensor) and is_mask(index):
+        # Positions along one axis are found several times as fast as along many.
+        x = raw.reshape(x, (index.size, *x.shape[index.ndim :]))
+        index = raw.reshape(index, (index.size,))
     if any(map(is_mask, entries_of(index))):
         return getitem(x, without_masks(index, "getitem"))
     addresses = Addresses(x, index)

@@ -129,7 +129,7 @@ def tril(x: Tensor[S, D], k: int = 0) -> Tensor[S, D]:
     >>> tt.tril(tt.ones((2, 2))).tolist()
     [[1.0, 0.0], [1.0, 1.0]]
     """
-    is_kept = raw.apply(ew.LESS_EQUAL, raw.diagonal_numbers(*x.shape[-2:]), k)
+    is_kept = raw.apply(ew.LESS_EQUAL, raw.above_diagonal(x.shape[-2], x.shape[-1], k), 0)
     return raw.apply(ew.SELECT, is_kept, x, 0)
 
 
@@ -140,7 +140,7 @@ def triu(x: Tensor[S, D], k: int = 0) -> Tensor[S, D]:
     >>> tt.triu(tt.ones((2, 2)), k=1).tolist()
     [[0.0, 1.0], [0.0, 0.0]]
     """
-    is_kept = raw.apply(ew.LESS_EQUAL, k, raw.diagonal_numbers(*x.shape[-2:]))
+    is_kept = raw.apply(ew.LESS_EQUAL, 0, raw.above_diagonal(x.shape[-2], x.shape[-1], k))
     return raw.apply(ew.SELECT, is_kept, x, 0)
 
 

@@ -50,10 +50,11 @@ def iota(shape: Sizes, axis: int = 0, dtype: type[DType] = Int64) -> Tensor:
     return bind(Iota(axis, Spec(shape, dtype)))
 
 
-def diagonal_numbers(rows: int, columns: int) -> Tensor:
-    """How many places above the main diagonal each element of a matrix is."""
-    dtype = Int32 if max(rows, columns) < 1 << 31 else Int64
-    return bind(ew.SUBTRACT, iota((rows, columns), 1, dtype), iota((rows, columns), 0, dtype))
+def above_diagonal(rows: int, columns: int, k: int) -> Tensor:
+    """How many places each element of a matrix is above diagonal `k`."""
+    dtype = Int32 if max(rows, columns) + abs(k) < 1 << 31 else Int64
+    on_diagonal = apply(ew.ADD, iota((rows, columns), 0, dtype), k)
+    return bind(ew.SUBTRACT, iota((rows, columns), 1, dtype), on_diagonal)
 
 
 def tensor(x: Tensor | Scalar, dtype: type[DType]) -> Tensor:

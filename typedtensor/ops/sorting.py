@@ -3,6 +3,7 @@
 A kernel turns the elements into integers with the same order, and NumPy sorts those.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
@@ -26,9 +27,12 @@ from typedtensor.shapes.dtypes import (
     Int32,
     Int64,
     Real,
+    UInt8,
     UInt32,
     computing_dtype,
 )
+
+_BLOCK = 32
 
 
 class TopK(NamedTuple, Generic[S, OrderedT]):
@@ -87,24 +91,42 @@ def _stable_order(keys: NDArray[Any]) -> list[NDArray[np.int64]]:
 
 
 def _first_positions(x: Tensor, count: int, axis: int, descending: bool) -> Tensor:
-    last = x.ndim - 1
+    last, length = x.ndim - 1, x.shape[axis]
     keys = _keys(raw.moveaxis(x, axis, last))
     keys = bind(ew.NOT, keys) if descending else keys
-    if keys.dtype.bits < 64 and x.shape[axis] <= 1 << 32:
-        # With its position in the low half, each key is unique, so the fastest sort is stable too.
-        high = raw.apply(ew.SHIFT_LEFT, _signed(keys), 32)
-        packed = bind(ew.OR, high, raw.iota(keys.shape, last))
-        least = _on_host(_Least(count), packed, count)
-        positions = raw.apply(ew.AND, least, (1 << 32) - 1)
+    if keys.dtype.bits == 64 or length >= 1 << 31:
+        positions = raw.narrow(_on_host(_stable_order, keys, length), last, 0, count)
+    elif 0 < count * _BLOCK * 4 <= length:
+        positions = _least_by_blocks(keys, count)
     else:
-        positions = raw.narrow(_on_host(_stable_order, keys, x.shape[axis]), last, 0, count)
+        positions = _least(keys, raw.iota(keys.shape, last), count)
     return raw.moveaxis(positions, last, axis)
+
+
+def _least(keys: Tensor, positions: Tensor, count: int) -> Tensor:
+    """The positions of the least keys along the last axis. Both fit 32 bits."""
+    # With its position in the low half, each key is unique, so the fastest sort is stable too.
+    packed = bind(ew.OR, raw.apply(ew.SHIFT_LEFT, _signed(keys), 32), positions)
+    return raw.apply(ew.AND, _on_host(_Least(count), packed, count), (1 << 32) - 1)
+
+
+def _least_by_blocks(keys: Tensor, count: int) -> Tensor:
+    """The least keys all lie in the `count` blocks whose own least keys come first."""
+    *rows, length = keys.shape
+    last, blocks = len(rows), -(-length // _BLOCK)
+    filler = raw.full((*rows, -length % _BLOCK), identity_of(ew.MINIMUM, keys.dtype), keys.dtype)
+    keys = raw.concat([keys, filler], last)
+    minima = raw.reduce(ew.MINIMUM, raw.reshape(keys, (*rows, blocks, _BLOCK)), [last + 1], False)
+    chosen = _least(minima, raw.iota(minima.shape, last), count)
+    starts = raw.apply(ew.MULTIPLY, raw.reshape(chosen, (*rows, count, 1)), _BLOCK)
+    positions = raw.reshape(raw.apply(ew.ADD, starts, raw.iota((_BLOCK,))), (*rows, count * _BLOCK))
+    return _least(raw.take_along_axis(keys, positions, last), positions, count)
 
 
 def _keys(x: Tensor) -> Tensor:
     """Integers that are ordered as the elements are."""
     if not issubclass(x.dtype, Floating):
-        return x
+        return raw.cast(x, UInt8) if x.dtype is Bool else x
     x = raw.cast(bind(ew.STOP_GRADIENT, x), computing_dtype(x.dtype))
     dtype = Int32 if x.dtype.bits == 32 else Int64
     magnitude = bind(Bitcast(dtype), bind(ew.ABS, x))
@@ -118,7 +140,7 @@ def _signed(keys: Tensor) -> Tensor:
     return raw.apply(ew.SUBTRACT, wide, 1 << 31) if keys.dtype is UInt32 else wide
 
 
-def _on_host(function: Any, keys: Tensor, count: int) -> Tensor:
+def _on_host(function: Callable[..., list[NDArray[np.int64]]], keys: Tensor, count: int) -> Tensor:
     result = Spec((*keys.shape[:-1], count), Int64)
     if not result.size:
         return raw.full(result.shape, 0, Int64)

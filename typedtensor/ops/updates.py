@@ -8,6 +8,7 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import open_trace
 from typedtensor.ops import scatter
 from typedtensor.ops.addressing import entries_of, with_tensors
+from typedtensor.ops.arguments import plain
 from typedtensor.ops.raw import Scalar
 from typedtensor.ops.scalar_operands import ScalarOperand
 from typedtensor.shapes.dtypes import DType, Int64
@@ -73,7 +74,7 @@ class At(Generic[Shape, DType_co]):
         index = with_tensors(index)
         if open_trace.get() is None and self._x.size:
             # As tensors, the ints of a loop all share one program.
-            index = tuple([_as_position(entry) for entry in entries_of(index)])
+            index = tuple([_as_position(entry) for entry in entries_of(plain(index))])
         return Place(self._x, index)
 
 

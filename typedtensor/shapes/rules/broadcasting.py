@@ -78,7 +78,7 @@ def common_shape(arguments: Sequence[object], ignored: int = 0) -> Shape:
     sizes: list[Dim] = []
     for axis in range(-1 - ignored, -highest - 1, -1):
         present = [each for each in operands if len(each.shape) >= -axis]
-        if _is_lost(present, axis):
+        if _is_lost(operands, axis):
             return (UNKNOWN_AXES, *sizes)
         size, source = _common_size(present, axis)
         widest = [each for each in present if len(each.shape) == highest]
@@ -94,17 +94,14 @@ def common_shape(arguments: Sequence[object], ignored: int = 0) -> Shape:
 
 def _is_lost(operands: list[Operand], axis: int) -> bool:
     """Whether nothing more can be said about the axes from `axis` leftwards."""
-    dims = [each.shape[axis] for each in operands]
-    if all(dim == UNKNOWN_AXES for dim in dims):
-        return True
-    runs = {dim for dim in dims if isinstance(dim, Rest) and dim != UNKNOWN_AXES}
-    if not runs:
-        return False
-    # A run of unknown length hides how the axes before it line up with another operand's.
-    others = [each for each in operands if each.shape[axis] not in runs]
-    return any(
-        each.shape[axis] in (UNKNOWN, UNKNOWN_AXES, 1)
-        and any(dim != 1 for dim in each.shape[: len(each.shape) + axis + 1])
+    reaching = [each for each in operands if len(each.shape) >= -axis]
+    definite = [each for each in reaching if UNKNOWN_AXES not in each.shape[axis:]]
+    others = [each for each in definite if not isinstance(each.shape[axis], Rest)]
+    if len(others) == len(definite):
+        return not definite
+    # A named run of axes hides how those before it line up with another operand's.
+    return any(UNKNOWN_AXES in each.shape for each in operands) or any(
+        each.shape[axis] is UNKNOWN or (each.shape[axis] == 1 and len(each.shape) > -axis)
         for each in others
     )
 

@@ -21,7 +21,7 @@ from typedtensor.shapes.symbolic import (
 
 
 def asarray(values: object, dtype: type[DType] | None) -> Result:
-    """For mypy alone: the run time leaves the reading of data to NumPy."""
+    """The run time leaves the reading of data to NumPy, and asks this only to word an error."""
     leaves: list[object] = []
     shape = _nested_shape(values, "values", leaves)
     tensors = [leaf for leaf in leaves if isinstance(leaf, Operand)]

@@ -147,7 +147,7 @@ def _of_one_rank(tensors: tuple[Operand, ...]) -> tuple[Operand, ...]:
             )
     return tuple(
         [
-            each if each in definite else each._replace(shape=each.with_rank(first.rank))
+            each._replace(shape=each.with_rank(first.rank)) if UNKNOWN_AXES in each.shape else each
             for each in tensors
         ]
     )

@@ -1,5 +1,7 @@
 """Rules for the ops that fold, accumulate or order elements along axes."""
 
+from contextlib import suppress
+
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.operand import Operand, Result
@@ -12,13 +14,27 @@ from typedtensor.shapes.rules.axes import (
     replaced,
 )
 from typedtensor.shapes.rules.result_dtypes import dtype_of_sums, real_valued
-from typedtensor.shapes.symbolic import UNKNOWN, Dim, Shape, provably_less, rest_index
+from typedtensor.shapes.symbolic import (
+    UNKNOWN,
+    UNKNOWN_AXES,
+    Dim,
+    Shape,
+    Undecidable,
+    provably_less,
+    rest_index,
+)
 
 
 def reduction(x: Operand, axis: AxisChoice, keepdims: bool) -> Shape:
     if axis is None and not keepdims:
         return ()
-    folded = positions(x, axis)
+    try:
+        folded = positions(x, axis)
+    except Undecidable:
+        # The rank may still be known, and the callers still know the dtype.
+        if axis is None or rest_index(x.shape) is not None:
+            return (UNKNOWN_AXES,)
+        return (UNKNOWN,) * (x.rank - (0 if keepdims else len(as_tuple(axis))))
     if keepdims:
         return tuple([1 if at in folded else size for at, size in enumerate(x.shape)])
     return tuple([size for at, size in enumerate(x.shape) if at not in folded])
@@ -33,7 +49,7 @@ def real_reduction(x: Operand, axis: AxisChoice, keepdims: bool) -> Result:
 
 
 def nonempty_reduction(x: Operand, axis: AxisChoice, keepdims: bool) -> Shape:
-    for position in range(len(x.shape)) if axis is None else positions(x, axis):
+    for position in positions(x, axis) if 0 in x.shape else ():
         if x.shape[position] == 0:
             raise ShapeError(f"axis {position} of {x} is empty, so it has no extreme")
     return reduction(x, axis, keepdims)
@@ -46,7 +62,7 @@ def accumulation(x: Operand, axis: Dim | None) -> Result:
 
 def along_axis(x: Operand, axis: AxisChoice) -> Shape:
     """The shape stays, and the axis must exist."""
-    if axis is not None and rest_index(x.shape) is None and UNKNOWN not in as_tuple(axis):
+    with suppress(Undecidable):
         positions(x, axis)
     return x.shape
 
