@@ -76,13 +76,23 @@ def needs_expansion(node: SymbolNode | None) -> bool:
     return isinstance(node, TypeAlias) and (
         (bool(node.alias_tvars) and has_formula(node.target))
         or any(map(is_axis_name, walk(node.target)))
+        or _is_jaxtyping_alias(node)
     )
+
+
+def _is_jaxtyping_alias(alias: TypeAlias) -> bool:
+    """mypy takes such an alias for the bare name `Tensor`, since it drops the string."""
+    target = get_proper_type(alias.target)
+    return alias.no_args and is_tensor(target) and not is_any(target.args[1])
 
 
 def analyze_expansion(types: Translator, node: SymbolNode, ctx: AnalyzeTypeContext) -> Type:
     analyser, written = analyser_of(ctx), ctx.type
     if isinstance(node, TypeAlias):
         analyser.aliases_used.add(node.fullname)
+    if isinstance(node, TypeAlias) and _is_jaxtyping_alias(node):
+        expanded = node.target
+    elif isinstance(node, TypeAlias):
         expanded, _ = instantiate_type_alias(
             node,
             analyser.anal_array(written.args, allow_unpack=True),

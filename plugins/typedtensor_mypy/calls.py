@@ -14,7 +14,6 @@ from mypy.types import (
     TypeVarId,
     TypeVarLikeType,
     TypeVarType,
-    UninhabitedType,
     get_proper_type,
 )
 from mypy.typevars import fill_typevars
@@ -54,18 +53,14 @@ def check_call(
     variables = _variables(signature, method.receiver if method else None)
     try:
         cases = for_each_case(
-            site.types, arguments, lambda case: _solve(site, signature, variables, case)
+            site, arguments, lambda case: _solve(site, signature, variables, case)
         )
     except TypedTensorError as error:
-        if not mentions_tensor(signature):
+        if not mentions_tensor(signature) or _is_overload(site, method):
             return signature
-        erased = _instantiate(
-            Matcher(site.types), signature, dict.fromkeys((v.id for v in variables), ANY)
-        )
-        if _is_overload(site, method):
-            return erased.copy_modified(arg_types=[UninhabitedType()] * len(erased.arg_types))
+        unknown = dict.fromkeys((variable.id for variable in variables), ANY)
         site.report(display_name(signature), _reworded(site, signature, arguments, method) or error)
-        return site.accepting(signature, erased.ret_type)
+        return site.accepting(signature, Matcher(site.types).apply(signature.ret_type, unknown))
     if len(cases) == 1:
         return cases[0]
     if any(case.variables for case in cases):
@@ -84,7 +79,7 @@ def is_relevant(site: Site, signature: CallableType) -> bool:
 def display_name(signature: CallableType) -> str:
     """The function's `__qualname__`, as far as mypy knows it."""
     name, _, owner = (signature.name or "the function").partition(" of ")
-    return f"{owner}.{name}" if owner else name
+    return f"{owner.partition('[')[0]}.{name}" if owner else name
 
 
 def expect_same(site: Site, name: str, expected: Type, actual: Type) -> bool:
@@ -112,7 +107,7 @@ def _solve(
         declared = signature.arg_types[argument.position]
         if (callback := _callback_type(declared, argument)) is not None:
             callbacks.append((argument, callback))
-        elif not matcher.match(argument.name, declared, exactness.simplify(site, argument.type)):
+        elif not matcher.match(argument.name, declared, argument.type):
             unchecked.add(argument.position)
     matcher.bindings.solve()
     for argument, callback in callbacks:

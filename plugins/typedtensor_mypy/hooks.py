@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from mypy.checker import TypeChecker
 from mypy.nodes import MypyFile, SymbolTableNode, TypeInfo
+from mypy.operators import reverse_op_methods
 from mypy.options import Options
 from mypy.plugin import (
     AnalyzeTypeContext,
@@ -30,6 +31,7 @@ from typedtensor_mypy import (
     annotations,
     attributes,
     catalogue,
+    containers,
     control,
     exactness,
     integers,
@@ -38,6 +40,7 @@ from typedtensor_mypy import (
     ops,
     queries,
     signatures,
+    standard_library,
     transforms,
     wrapping,
 )
@@ -61,6 +64,21 @@ _SCATTER = "typedtensor.ops.scatter."
 _CONVOLUTION_LAYER = "typedtensor.nn.layers.Conv2d.__call__"
 _TREE_MAP = "typedtensor.tree.map"
 _TRANSFORMS = "typedtensor.transforms."
+_BINARY_OPERATORS = {*reverse_op_methods, *reverse_op_methods.values()}
+_STANDARD_SIGNATURES = {
+    "math.prod": standard_library.product_of,
+    "builtins.min": standard_library.extreme,
+    "builtins.max": standard_library.extreme,
+    **dict.fromkeys(
+        ("builtins.enumerate", "builtins.zip", "builtins.reversed", "itertools.pairwise"),
+        standard_library.iteration,
+    ),
+}
+_STANDARD_RESULTS = {
+    "builtins.len": standard_library.length,
+    "builtins.abs": standard_library.absolute,
+    "builtins.sum": standard_library.total,
+}
 _DEPENDENCY_PRIORITY = 10
 _GAVE_UP = (
     "typedtensor could not check this. That is a bug in its plugin: --show-traceback shows where"
@@ -105,6 +123,8 @@ class TypedTensorPlugin(Plugin):
     ) -> Callable[[FunctionSigContext], FunctionLike] | None:
         if fullname == "dataclasses.replace":
             return self._for_signature(signatures.replace, everywhere=True)
+        if fullname in _STANDARD_SIGNATURES:
+            return self._for_signature(_STANDARD_SIGNATURES[fullname])
         if fullname.startswith(names.LIBRARY):
             name = fullname.rpartition(".")[2]
             if op := catalogue.find_op(fullname):
@@ -131,6 +151,12 @@ class TypedTensorPlugin(Plugin):
                 return self._for_signature(
                     lambda site, ctx: signatures.op_method(site, target, ctx)
                 )
+        if owner == "numpy.ndarray" and member in _BINARY_OPERATORS:
+            return self._for_signature(signatures.array_operator)
+        if owner in containers.NAMES:
+            return self._for_signature(
+                lambda site, ctx: standard_library.container_method(site, member, ctx)
+            )
         if owner == _PLACE:
             return self._for_signature(
                 lambda site, ctx: signatures.update(site, _SCATTER + member, ctx)
@@ -146,10 +172,8 @@ class TypedTensorPlugin(Plugin):
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         if fullname == "functools.partial":
             return self._for_result(wrapping.wrap_partial, everywhere=True)
-        if fullname == "builtins.len":
-            return self._for_result(integers.length)
-        if fullname == "math.prod":
-            return self._for_result(integers.product_of)
+        if fullname in _STANDARD_RESULTS:
+            return self._for_result(_STANDARD_RESULTS[fullname])
         name = fullname.rpartition(".")[2]
         if fullname.startswith(names.LIBRARY) and name in transforms.TRANSFORMS:
             return self._for_result(lambda site, ctx: wrapping.wrap(site, name, ctx))

@@ -4,15 +4,15 @@ import operator
 from collections.abc import Callable
 
 from mypy.nodes import AssignmentStmt, NameExpr, OpExpr, RefExpr
-from mypy.plugin import FunctionContext, MethodContext
-from mypy.types import Instance, ProperType, TupleType, Type, get_proper_type
+from mypy.plugin import MethodContext
+from mypy.types import Instance, ProperType, Type
 
 from typedtensor.shapes.symbolic import UNKNOWN, Dim, Polynomial, is_known, product
 from typedtensor_mypy import exactness, names
 from typedtensor_mypy.displays import statements_in
-from typedtensor_mypy.queries import ANY, derives_from, is_tensor
+from typedtensor_mypy.queries import derives_from
 from typedtensor_mypy.sites import Site
-from typedtensor_mypy.translation import is_any, to_dim, to_shape
+from typedtensor_mypy.translation import is_any, to_dim
 
 
 def _power(base: Dim, exponent: Dim) -> Dim:
@@ -72,28 +72,6 @@ def sized(site: Site, dim: Dim) -> Type:
 def constant(site: Site, value: int) -> Type:
     """The type of a written number. A variable that takes it is a plain `int`."""
     return site.types.instance(names.INT).copy_modified(last_known_value=site.types.literal(value))
-
-
-def length(site: Site, ctx: FunctionContext) -> Type:
-    value, default = _first_argument(ctx), ctx.default_return_type
-    if not is_tensor(value):
-        return default
-    shape = to_shape(value.args[0])
-    if not shape:
-        site.fail("len: a tensor of shape () has no length")
-    return sized(site, shape[0]) if shape and is_known(shape[0]) else default
-
-
-def product_of(site: Site, ctx: FunctionContext) -> Type:
-    sizes, default = _first_argument(ctx), ctx.default_return_type
-    is_plain = isinstance(sizes, TupleType) and not any(ctx.args[1:])
-    if is_plain and derives_from(default, names.INT) and site.in_tensor_module:
-        return sized(site, product(to_shape(sizes)))
-    return default
-
-
-def _first_argument(ctx: FunctionContext) -> ProperType:
-    return get_proper_type(ctx.arg_types[0][0]) if ctx.arg_types and ctx.arg_types[0] else ANY
 
 
 def _is_constant(typ: ProperType) -> bool:

@@ -53,7 +53,7 @@ from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.jaxtyping_syntax import JAXTYPING_DTYPES, parse_axes
 from typedtensor.shapes.symbolic import Dim, Rest, symbols_in
 from typedtensor_mypy import names
-from typedtensor_mypy.queries import ANY, is_axis_name, is_tensor, walk
+from typedtensor_mypy.queries import ANY, fields_of, is_axis_name, is_tensor, walk
 from typedtensor_mypy.translation import Translator, rest_for, to_dim
 
 ANNOTATED = ("typing.Annotated", "typing_extensions.Annotated")
@@ -113,6 +113,9 @@ def settle_names(types: Translator, typ: Type, ctx: AnalyzeTypeContext) -> Type:
     ]
     is_template = ctx.api.defining_alias or (not functions and semantics.is_class_scope())
     bound = {name for function in functions for name in _parameter_names(function, semantics)}
+    if functions and semantics.type is not None:
+        declared = [field.type for field in fields_of(semantics.type).values() if field.type]
+        bound |= {part.name for field in declared for part in walk(field) if is_axis_name(part)}
     meanings: dict[TypeVarId, Type] = {}
     for variable in variables:
         native = semantics.lookup_qualified(variable.name, ctx.context, suppress_errors=True)

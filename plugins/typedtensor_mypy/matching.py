@@ -174,7 +174,7 @@ class Matcher:
     def _match_variable(self, name: str, declared: TypeVarType, actual: ProperType) -> bool:
         if _is_size(declared):
             return _is_size(actual) and self._match_size(name, declared, actual)
-        if derives_from(declared, names.TUPLE) and _is_sizes(actual):
+        if derives_from(declared, names.TUPLE) and is_sizes(actual):
             return self._match_shape(name, declared, actual)
         value: ProperType = actual if _holds_tensors(actual) else NoneType()
         if not is_named(get_proper_type(declared.upper_bound), "builtins.object"):
@@ -217,7 +217,7 @@ class Matcher:
             return self._match_instance(name, declared.partial_fallback, actual.partial_fallback)
         if not derives_from(actual, names.TUPLE):
             return False
-        if _is_sizes(actual) and _is_pattern_of_sizes(declared):
+        if is_sizes(actual) and _is_pattern_of_sizes(declared):
             return self._match_shape(name, declared, actual)
         items = (*declared.items, *actual.items)
         if len(declared.items) != len(actual.items) or any(
@@ -282,7 +282,7 @@ class Matcher:
                 return False
             return self._match_size(name, declared, actual)
         is_shape = isinstance(parameter, TypeVarTupleType) or derives_from(parameter, names.TUPLE)
-        if is_shape and (is_any(actual) or _is_sizes(get_proper_type(actual))):
+        if is_shape and (is_any(actual) or is_sizes(get_proper_type(actual))):
             return self._match_shape(name, declared, actual)
         return self.match(name, declared, actual)
 
@@ -317,7 +317,7 @@ def _is_size(typ: Type) -> bool:
     return is_new_int or typ.type.fullname == names.INT or is_formula(typ)
 
 
-def _is_sizes(typ: ProperType) -> bool:
+def is_sizes(typ: ProperType) -> bool:
     if isinstance(typ, TupleType):
         return is_plain_tuple(typ) and all(
             isinstance(item, AnyType) or _is_size(item) for item in map(element_of, typ.items)
@@ -328,7 +328,7 @@ def _is_sizes(typ: ProperType) -> bool:
 
 
 def _is_pattern_of_sizes(typ: TupleType) -> bool:
-    return _is_sizes(typ) and any(isinstance(p, TypeVarLikeType) for p in walk(typ))
+    return is_sizes(typ) and any(isinstance(p, TypeVarLikeType) for p in walk(typ))
 
 
 def _is_ours(variable: TypeVarLikeType) -> bool:

@@ -54,9 +54,7 @@ class Verdict(NamedTuple):
 def check_op(site: Site, op: Op, signature: CallableType, arguments: list[Argument]) -> Verdict:
     """`signature` is the op's own, so a method's receiver is the first of `arguments`."""
     try:
-        verdicts = for_each_case(
-            site.types, arguments, functools.partial(_check, site, op, signature)
-        )
+        verdicts = for_each_case(site, arguments, functools.partial(_check, site, op, signature))
     except MISFITS as error:
         site.report(op.name, error)
         unknown = dict.fromkeys((variable.id for variable in signature.variables), ANY)
@@ -72,7 +70,6 @@ def check_op(site: Site, op: Op, signature: CallableType, arguments: list[Argume
 
 
 def _check(site: Site, op: Op, signature: CallableType, arguments: list[Argument]) -> Verdict:
-    arguments = [a._replace(type=exactness.simplify(site, a.type)) for a in arguments]
     matcher = Matcher(site.types, signature.variables)
     unchecked = set()
     for argument in arguments:
@@ -99,7 +96,7 @@ def _check(site: Site, op: Op, signature: CallableType, arguments: list[Argument
         matcher.apply(declared, solution) if position in unchecked else site.anything
         for position, declared in enumerate(signature.arg_types)
     ]
-    return Verdict(exactness.simplify(site, result, op.name in exactness.DIVIDING_OPS), parameters)
+    return Verdict(exactness.simplify(site, result, op.name in exactness.MERGING_OPS), parameters)
 
 
 def _expect_scalar(matcher: Matcher, declared: Type, argument: Argument) -> None:

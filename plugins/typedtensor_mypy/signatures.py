@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from mypy.argmap import map_actuals_to_formals
-from mypy.nodes import ARG_POS, CallExpr, Expression, IndexExpr, MemberExpr
+from mypy.errorcodes import OPERATOR
+from mypy.nodes import ARG_POS, CallExpr, ComparisonExpr, Expression, IndexExpr, MemberExpr, OpExpr
 from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.plugins.dataclasses import replace_function_sig_callback
 from mypy.types import (
@@ -16,7 +17,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor.shapes.symbolic import Undecidable
+from typedtensor.shapes.symbolic import UNKNOWN_AXES, Undecidable
 from typedtensor_mypy import calls, names, ops, transforms
 from typedtensor_mypy.catalogue import Op, find_op
 from typedtensor_mypy.queries import ANY, field_types, is_tensor
@@ -70,7 +71,7 @@ def update(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
         ):
             tensor = site.value(site.types.instance(names.TENSOR, *args))
             result = site.call(site.reference(fullname), [tensor, index, values])
-            return _taking_anything(site, ctx.default_signature, result)
+            return site.accepting(ctx.default_signature, result, everything=True)
     return ctx.default_signature
 
 
@@ -98,7 +99,7 @@ def pipe(site: Site, ctx: SignatureContext) -> CallableType:
     if len(positional) < 2:
         return ctx.default_signature
     result = Passed([positional[0], *positional[2:]], passed.keywords).to(site, positional[1])
-    return _taking_anything(site, ctx.default_signature, result)
+    return site.accepting(ctx.default_signature, result, everything=True)
 
 
 def transformed(site: Site, ctx: MethodSigContext) -> CallableType:
@@ -107,7 +108,7 @@ def transformed(site: Site, ctx: MethodSigContext) -> CallableType:
     except Undecidable:
         return ctx.default_signature
     result = transforms.apply(site, ctx.type, passed) if isinstance(ctx.type, Instance) else ANY
-    return _taking_anything(site, ctx.default_signature, result)
+    return site.accepting(ctx.default_signature, result, everything=True)
 
 
 def higher_order(
@@ -122,6 +123,16 @@ def higher_order(
         site.report(name, error)
         return signature
     return site.accepting(signature, result)
+
+
+def array_operator(site: Site, ctx: MethodSigContext) -> CallableType:
+    """NumPy's stubs take a tensor for an array, but `array + tensor` raises."""
+    operands = [site.infer(value) for values in ctx.args for value in values]
+    if not isinstance(site.context, OpExpr | ComparisonExpr) or not any(map(is_tensor, operands)):
+        return ctx.default_signature
+    site.fail("an ndarray is no operand for a tensor. Convert it with tt.asarray", OPERATOR)
+    result = site.types.tensor((UNKNOWN_AXES,), ANY)
+    return site.accepting(ctx.default_signature, result, everything=True)
 
 
 def ensure(site: Site, ctx: FunctionSigContext) -> CallableType:
@@ -184,8 +195,3 @@ def _passed(site: Site, ctx: SignatureContext) -> Passed:
         else:
             raise Undecidable
     return passed
-
-
-def _taking_anything(site: Site, signature: CallableType, result: Type) -> CallableType:
-    parameters = [site.anything] * len(signature.arg_types)
-    return signature.copy_modified(arg_types=parameters, ret_type=result, variables=[])

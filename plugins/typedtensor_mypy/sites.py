@@ -23,13 +23,10 @@ from mypy.nodes import (
     ImportFrom,
     IndexExpr,
     LambdaExpr,
-    ListExpr,
     MemberExpr,
     NameExpr,
     OpExpr,
-    SliceExpr,
     TempNode,
-    TupleExpr,
     UnaryExpr,
 )
 from mypy.types import (
@@ -45,9 +42,9 @@ from mypy.types import (
 
 from typedtensor.shapes.errors import DTypeError
 from typedtensor.shapes.symbolic import Undecidable
-from typedtensor_mypy import names
-from typedtensor_mypy.displays import itemized
-from typedtensor_mypy.queries import ANY, members, mentions_tensor, walk
+from typedtensor_mypy import containers, names
+from typedtensor_mypy.displays import Itemizer
+from typedtensor_mypy.queries import ANY, is_tensor, members, mentions_tensor, walk
 from typedtensor_mypy.translation import Translator
 
 
@@ -117,23 +114,24 @@ class Site:
         return False
 
     def infer(self, expression: Expression) -> ProperType:
-        """The type of an expression. Its errors are left for mypy's own pass to report.
-
-        The context is `object`, as in `accepting`, so that pass is served from mypy's cache.
-        """
-        if isinstance(expression, TempNode):
-            return get_proper_type(expression.type)
-        with self.checker.msg.filter_errors(filter_revealed_type=True), self.checker.local_type_map:
-            return get_proper_type(self.checker.get_expression_type(expression, self.anything))
+        """The type of an expression. Its errors are left for mypy's own pass to report."""
+        return self._infer(expression)[0]
 
     def infer_items(self, expression: Expression) -> ProperType:
-        """Like `infer`, but a list is typed item by item."""
-        if not isinstance(expression, ListExpr | TupleExpr | SliceExpr | NameExpr):
-            return self.infer(expression)
+        """Like `infer`, but a list, tuple or slice is typed item by item."""
+        typ, found = self._infer(expression)
+        return Itemizer(self.checker, self.types, found).type_of(expression, typ)
+
+    def _infer(self, expression: Expression) -> tuple[ProperType, dict[Expression, Type]]:
+        if isinstance(expression, TempNode):
+            return get_proper_type(expression.type), {}
         quiet = self.checker.msg.filter_errors(filter_revealed_type=True)
         with quiet, self.checker.local_type_map as found:
-            self.checker.get_expression_type(expression, self.anything)
-        return itemized(self.checker, expression, found)
+            # `accepting` gives the same context, so that mypy's pass is served from its cache.
+            typ = get_proper_type(self.checker.get_expression_type(expression, self.anything))
+            if containers.is_joined(typ):
+                typ = containers.mend(self.checker, self.types, expression) or typ
+        return typ, found
 
     def known_type(self, expression: Expression) -> ProperType | None:
         """The type that mypy has already found for an expression."""
@@ -153,7 +151,13 @@ class Site:
                 typ = self.known_type(operand)
             case _:
                 return receiver
-        return typ if isinstance(typ, UnionType) and receiver in members(typ) else receiver
+        if (
+            isinstance(typ, UnionType)
+            and receiver in members(typ)
+            and all(map(is_tensor, members(typ)))
+        ):
+            return typ
+        return receiver
 
     def arguments(self, signature: CallableType, actuals: list[list[Expression]]) -> list[Argument]:
         """The arguments of this call. A lambda has no type until it is called."""
@@ -178,10 +182,14 @@ class Site:
                     found.append(Argument(name, position, typ, expression))
         return found
 
-    def accepting(self, signature: CallableType, result: Type) -> CallableType:
-        """A signature for a call whose tensors and functions are checked already."""
+    def accepting(
+        self, signature: CallableType, result: Type, everything: bool = False
+    ) -> CallableType:
+        """A signature for a call whose tensors and functions, or `everything`, are checked."""
         parameters = [
-            self.anything if any(map(_is_for_the_plugin, walk(declared))) else declared
+            self.anything
+            if everything or any(map(_is_for_the_plugin, walk(declared)))
+            else declared
             for declared in signature.arg_types
         ]
         return signature.copy_modified(arg_types=parameters, ret_type=result, variables=[])

@@ -40,7 +40,15 @@ from typedtensor.shapes.symbolic import (
     symbols_in,
 )
 from typedtensor_mypy import names
-from typedtensor_mypy.queries import ANY, FORMULAS, has_formula, is_formula, is_tensor, members
+from typedtensor_mypy.queries import (
+    ANY,
+    FORMULAS,
+    derives_from,
+    has_formula,
+    is_formula,
+    is_tensor,
+    members,
+)
 
 
 class NotReady(Exception):
@@ -198,7 +206,7 @@ class Translator:
         return visit(typ) if has_formula(typ) else typ
 
     def merge(self, a: Type, b: Type) -> Type | None:
-        """What two tensors, or two tuples of them, agree on. None for types of any other kind."""
+        """What two tensors, dims, records or containers agree on. None if they differ in kind."""
         a, b = get_proper_type(a), get_proper_type(b)
         if a == b:
             return a
@@ -208,6 +216,16 @@ class Translator:
         if isinstance(a, TupleType) and isinstance(b, TupleType) and len(a.items) == len(b.items):
             return a.copy_modified(
                 items=[self.merge(*pair) or ANY for pair in zip(a.items, b.items, strict=True)]
+            )
+        if derives_from(a, names.INT) and derives_from(b, names.INT):
+            return self.instance(names.INT)
+        if isinstance(a, Instance) and isinstance(b, Instance) and a.type is b.type:
+            is_container = names.is_foreign(a.type.fullname)
+            pairs = zip(a.args, b.args, strict=False)
+            return a.copy_modified(
+                args=[
+                    (self.merge(p, q) if is_container or p == q else None) or ANY for p, q in pairs
+                ]
             )
         return None
 

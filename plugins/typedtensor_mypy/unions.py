@@ -8,8 +8,9 @@ from typing import TypeVar
 from mypy.types import ProperType, UnionType, get_proper_type
 
 from typedtensor.shapes.errors import TypedTensorError
+from typedtensor_mypy import exactness
 from typedtensor_mypy.queries import ANY, is_tensor, members
-from typedtensor_mypy.sites import Argument
+from typedtensor_mypy.sites import Argument, Site
 from typedtensor_mypy.translation import Translator
 
 Verdict = TypeVar("Verdict")
@@ -21,16 +22,17 @@ _MOST_COMBINATIONS = 16
 
 
 def for_each_case(
-    types: Translator, arguments: list[Argument], check: Callable[[list[Argument]], Verdict]
+    site: Site, arguments: list[Argument], check_one: Callable[[list[Argument]], Verdict]
 ) -> list[Verdict]:
-    """What `check` gives for each combination of shapes that fits.
+    """What `check_one` gives for each combination of shapes that fits.
 
     Two unions often come from one `if`, so not every combination can occur. It is an error only
     if some shape fits in no combination.
     """
+    check = functools.partial(exactness.retry, site, check=check_one)
     if not any(isinstance(argument.type, UnionType) for argument in arguments):
         return [check(arguments)]
-    cases = [[a._replace(type=case) for case in _cases(types, a.type)] for a in arguments]
+    cases = [[a._replace(type=case) for case in _cases(site.types, a.type)] for a in arguments]
     combinations = list(itertools.product(*map(enumerate, cases)))
     if len(combinations) > _MOST_COMBINATIONS:
         return [

@@ -24,7 +24,7 @@ from typedtensor.shapes.dtype_patterns import (
     common_dtype,
     satisfies,
 )
-from typedtensor.shapes.dtypes import DType
+from typedtensor.shapes.dtypes import Bool, DType, Integer
 from typedtensor.shapes.errors import DTypeError, ShapeError
 from typedtensor.shapes.operand import Operand, UnknownDType, count_axes
 from typedtensor.shapes.scalars import check_scalar
@@ -107,7 +107,7 @@ class Bindings:
         for name, actual, declared in self._dtypes:
             self._check_dtype(name, actual, declared)
         for name, value, declared in self._scalars:
-            check_scalar(name, value, self.dtype(declared))
+            self._check_scalar(name, value, declared)
 
     def dim(self, declared: Dim) -> Dim:
         """The value of a declared dim, which is `UNKNOWN` if it needs a variable left unbound."""
@@ -204,8 +204,8 @@ class Bindings:
                     f"{name} is {sizes[0]}" if axes.is_int else f"{name}, axis {axis} is {sizes[0]}"
                 )
                 wanted = f"{dim} is {expected[0]}{self._source(dim, name)}"
-            if expected == (dim,) and not self._source(dim, name):
-                wanted = f"must be {dim}"
+            if str(expected) == str((dim,)):
+                wanted = f"must be {dim}{self._source(dim, name)}"
             elif self._was_solved_from(dim, name):
                 wanted = f"must be of the form {dim}"
             raise ShapeError(f"{found}, but {wanted}{self._repair(axes)}")
@@ -235,6 +235,13 @@ class Bindings:
         if order is not None:
             return f". Its axes are in another order: use .transpose({order})"
         return f". Give it the shape {format_shape(expected)}"
+
+    def _check_scalar(self, name: str, value: complex | Symbolic, declared: DTypePattern) -> None:
+        variable = self._dtype_variable(declared)
+        if variable is None or variable in self.dtypes:
+            check_scalar(name, value, self.dtype(declared))
+        elif all(issubclass(allowed, Integer | Bool) for allowed in variable.allowed):
+            check_scalar(name, value, variable.allowed[0])
 
     def _check_dtype(self, name: str, actual: type[DType], declared: DTypePattern) -> None:
         variable = self._dtype_variable(declared)

@@ -1,0 +1,115 @@
+"""Keeps a list or dict of tensors usable when their shapes differ.
+
+mypy joins two tensors of different shapes into `object`, and asks no plugin. So the variable's type
+is mended where it is first used, to one that keeps what its items agree on.
+"""
+
+import functools
+
+from mypy.checker import TypeChecker
+from mypy.nodes import (
+    AssignmentStmt,
+    DictExpr,
+    Expression,
+    ListExpr,
+    NameExpr,
+    StarExpr,
+    TupleExpr,
+    Var,
+)
+from mypy.subtypes import is_subtype
+from mypy.types import Instance, ProperType, Type, get_proper_type
+
+from typedtensor_mypy.displays import statements_in
+from typedtensor_mypy.queries import ANY, has_dim_variable, is_named, members, mentions_tensor, walk
+from typedtensor_mypy.translation import Translator
+
+NAMES = ("builtins.list", "builtins.dict")
+
+
+def is_joined(typ: ProperType) -> bool:
+    is_container = isinstance(typ, Instance) and typ.type.fullname in NAMES
+    return is_container and any(is_named(part, "builtins.object") for part in walk(typ))
+
+
+def holds_ours(container: Instance) -> bool:
+    return bool(container.args) and _is_ours(container.args[-1])
+
+
+def mend(checker: TypeChecker, types: Translator, expression: Expression) -> Instance | None:
+    """The better type of a display, or of a variable that was assigned one, if it has one."""
+    variable = _inferred_variable(expression)
+    display = expression if variable is None else _first_value(checker, variable)
+    if not isinstance(display, ListExpr | DictExpr):
+        return None
+    mended = _display_type(checker, types, display)
+    items = [checker.lookup_type_or_none(leaf) or ANY for leaf in _leaves(display)]
+    if not isinstance(mended, Instance) or not any(map(_is_ours, items)):
+        return None
+    if variable is not None:
+        _retype(checker, expression, variable, mended)
+    return mended
+
+
+def make_room(
+    checker: TypeChecker, types: Translator, expression: Expression, items: Instance, added: Type
+) -> bool:
+    """Widens a list that has no annotation, so that it can take a tensor of another shape."""
+    variable, item = _inferred_variable(expression), items.args[0]
+    if variable is None or is_subtype(added, item):
+        return False
+    merged: Type | None = item
+    for option in members(added):
+        merged = merged and types.merge(merged, option)
+    if merged is not None:
+        _retype(checker, expression, variable, items.copy_modified(args=[merged]))
+    return merged is not None
+
+
+def _is_ours(typ: Type) -> bool:
+    return mentions_tensor(typ) or has_dim_variable(typ)
+
+
+def _inferred_variable(expression: Expression) -> Var | None:
+    node = expression.node if isinstance(expression, NameExpr) else None
+    return node if isinstance(node, Var) and node.is_inferred and not node.is_argument else None
+
+
+def _retype(checker: TypeChecker, name: Expression, variable: Var, typ: Instance) -> None:
+    variable.type = typ
+    checker.binder.cleanse(name)
+    checker.expr_checker.expr_cache.clear()
+
+
+def _first_value(checker: TypeChecker, variable: Var) -> Expression | None:
+    function = checker.scope.top_level_function()
+    for statement in statements_in([*(function.body.body if function else ()), *checker.tree.defs]):
+        match statement:
+            case AssignmentStmt(lvalues=[NameExpr(node=target)]) if target is variable:
+                return statement.rvalue
+    return None
+
+
+def _items(display: ListExpr | TupleExpr | DictExpr) -> list[Expression] | None:
+    """None if some are unpacked from elsewhere."""
+    if isinstance(display, DictExpr):
+        is_written = all(key is not None for key, _ in display.items)
+        return [value for _, value in display.items] if is_written else None
+    return None if any(isinstance(item, StarExpr) for item in display.items) else display.items
+
+
+def _leaves(expression: Expression) -> list[Expression]:
+    items = _items(expression) if isinstance(expression, ListExpr | TupleExpr | DictExpr) else None
+    return [expression] if items is None else [leaf for item in items for leaf in _leaves(item)]
+
+
+def _display_type(checker: TypeChecker, types: Translator, expression: Expression) -> ProperType:
+    typ = get_proper_type(checker.lookup_type_or_none(expression) or ANY)
+    items = _items(expression) if isinstance(expression, ListExpr | TupleExpr | DictExpr) else None
+    if not items:
+        return typ
+    parts: list[Type] = [_display_type(checker, types, item) for item in items]
+    if isinstance(expression, TupleExpr):
+        return types.tuple_of(parts)
+    merged = functools.reduce(lambda a, b: types.merge(a, b) or ANY, parts)
+    return typ.copy_modified(args=[*typ.args[:-1], merged]) if isinstance(typ, Instance) else typ
