@@ -50,7 +50,7 @@ def test_special_values(op, dtype, target):
 def test_has_the_same_bits_at_every_lane_count(op, dtype):
     operands = cases(op, dtype, SAMPLES[dtype])[0]
     expected = run(op, *operands)
-    for lanes in (1, 3, 32):
+    for lanes in (1, 3, 40):
         assert_same_bits(run(op, *operands, lanes=lanes), expected, *operands)
 
 

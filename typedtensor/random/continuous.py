@@ -121,10 +121,10 @@ def _inverse_tail(mass: Tensor, steps: int) -> Tensor:
     Formula 26.2.23 of Abramowitz and Stegun gives three digits, and each step of Halley's method
     triples them.
     """
-    t: Tensor = sqrt(-2 * log(mass))
-    above: Tensor = 2.515517 + t * (0.802853 + t * 0.010328)
-    x: Tensor = t - above / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
+    t = sqrt(-2 * log(mass))
+    above = 2.515517 + t * (0.802853 + t * 0.010328)
+    x = t - above / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
     for _ in range(steps):
-        step: Tensor = (_tail(x) - mass) / (exp(x * x * -0.5) / math.sqrt(2 * math.pi))
+        step = (_tail(x) - mass) / (exp(x * x * -0.5) / math.sqrt(2 * math.pi))
         x += step / (1 - x * step * 0.5)
     return x

@@ -18,7 +18,7 @@ from typedtensor.ops.arithmetic import minimum
 from typedtensor.ops.comparison import isfinite, where
 from typedtensor.ops.decorator import op
 from typedtensor.ops.elementary import exp
-from typedtensor.ops.generics import Chosen, Ints
+from typedtensor.ops.generics import D, Ints
 from typedtensor.random.keying import Key
 from typedtensor.random.source import below, fractions, parameters, provided, sample_shape, words
 from typedtensor.shapes import rules
@@ -116,7 +116,7 @@ def categorical(
 
 
 @op(rules.permutation, is_constant=lambda count: True)
-def permutation(key: Key, x: Tensor[Any, Chosen] | int, axis: int = 0) -> Tensor[Any, Chosen]:
+def permutation(key: Key, x: Tensor[Any, D] | int, axis: int = 0) -> Tensor[Any, D]:
     """`x` with its slices along `axis` in a random order. An int stands for `arange(x)`.
 
     >>> sorted(tt.random.permutation(tt.random.key(0), 4).tolist())

@@ -117,14 +117,14 @@ def _first_accepted(
 
 def _gamma(key: Tensor, a: Tensor) -> Tensor:
     """By the method of Marsaglia and Tsang (2000), which lifts an `a` below 1 by 1."""
-    d: Tensor = where(a < 1, a + 1, a) - 1 / 3
+    d = where(a < 1, a + 1, a) - 1 / 3
 
     def propose(key: Tensor) -> tuple[Tensor, Tensor]:
         for_normal, for_level = split(key)
         x = standard_normal(for_normal, a.shape, Float64)
-        step: Tensor = x / (3 * sqrt(d))
+        step = x / (3 * sqrt(d))
         # The cube of `1 + step`, less 1, with no digits lost when `a` is huge.
-        growth: Tensor = step * (3 + step * (3 + step))
+        growth = step * (3 + step * (3 + step))
         level = log(open_fractions(words(for_level, a.shape)))
         return d + d * growth, level < x * x / 2 + d * (3 * log1p(step) - growth)
 
@@ -171,16 +171,16 @@ def _poisson_by_inversion(key: Tensor, rate: Tensor, shape: Sizes) -> Tensor:
 
 def _poisson_by_rejection(key: Tensor, rate: Tensor, shape: Sizes, wanted: Tensor) -> Tensor:
     """By Hormann's transformed rejection (1993), whose constants these are."""
-    b: Tensor = 0.931 + 2.53 * sqrt(rate)
-    a: Tensor = 0.02483 * b - 0.059
-    scale: Tensor = 1.1239 + 1.1328 / (b - 3.4)
+    b = 0.931 + 2.53 * sqrt(rate)
+    a = 0.02483 * b - 0.059
+    scale = 1.1239 + 1.1328 / (b - 3.4)
     a, b, scale, rate = (raw.broadcast_to(x, shape) for x in (a, b, scale, rate))
 
     def propose(key: Tensor) -> tuple[Tensor, Tensor]:
-        u: Tensor = open_fractions(words(key, shape)) - 0.5
+        u = open_fractions(words(key, shape)) - 0.5
         level = open_fractions(words(key, shape, Stream.SECOND_DRAW))
         margin = 0.5 - abs(u)
-        count: Tensor = floor((2 * a / margin + b) * u + rate + 0.43)
+        count = floor((2 * a / margin + b) * u + rate + 0.43)
         height = log(level * scale / (a / (margin * margin) + b))
         return count, (count >= 0) & (height <= _log_poisson(count, rate))
 
@@ -189,6 +189,6 @@ def _poisson_by_rejection(key: Tensor, rate: Tensor, shape: Sizes, wanted: Tenso
 
 def _log_poisson(count: Tensor, rate: Tensor) -> Tensor:
     """The log of the probability, with Stirling's series arranged so that no large terms cancel."""
-    n: Tensor = count + 1
+    n = count + 1
     series = (1 / 12 - (1 / 360 - 1 / 1260 / (n * n)) / (n * n)) / n
     return count * log1p((rate - n) / n) + (n - rate) - log(2 * math.pi * n) / 2 - series
