@@ -5,6 +5,7 @@ The IR is written as text, which takes a fraction of the time that llvmlite's ob
 
 from __future__ import annotations
 
+import builtins
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -154,14 +155,14 @@ class Value:
             return scalar
         return self.code.emit(f"insertelement {self}, {scalar}, {index}", self.dtype, self.lanes)
 
-    def convert(self, instruction: str, dtype: type[DType]) -> Value:
+    def convert(self, instruction: str, dtype: builtins.type[DType]) -> Value:
         """Applies one of LLVM's conversions, such as `zext` or `fptrunc`."""
         target = llvm_type(dtype, self.lanes)
         if target == self.type:
             return Value(self.code, self.text, dtype, self.lanes)
         return self.code.emit(f"{instruction} {self} to {target}", dtype, self.lanes)
 
-    def bitcast(self, dtype: type[DType]) -> Value:
+    def bitcast(self, dtype: builtins.type[DType]) -> Value:
         return self.convert("bitcast", dtype)
 
     def intrinsic(self, name: str, *others: Operand) -> Value:
