@@ -8,6 +8,8 @@ it goes on bit for bit as if it had never stopped.
 
 import argparse
 import hashlib
+import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Literal as L, NewType
@@ -133,13 +135,13 @@ def sample(
 
 
 def read_text(path: Path, encoding: str | None) -> bytes:
-    """The text in UTF-8 with plain line ends, however it was saved."""
+    """The text in UTF-8 with plain line ends and composed accents, however it was saved."""
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "utf_32"]
     match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=100).best()
     if match is None:
-        wanted = encoding or "UTF-8, UTF-16 or UTF-32"
+        wanted = encoding or "UTF-8, nor marked as UTF-16"
         raise ValueError(f"{path} is not {wanted}. Name its encoding, as in --encoding cp1252")
-    text = str(match).replace("\r\n", "\n").replace("\r", "\n").encode()
+    text = unicodedata.normalize("NFC", re.sub("\r\n?", "\n", str(match))).encode()
     if len(text) <= CONTEXT:
         raise ValueError(f"{path} has {len(text)} bytes of text, but needs more than {CONTEXT}")
     return text
