@@ -10,6 +10,7 @@ from typedtensor._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from typedtensor import (
+        check as check,
         dims as dims,
         io as io,
         nn as nn,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from typedtensor.core.tensor import DeviceError as DeviceError, Tensor as Tensor
     from typedtensor.core.trees import TreeError as TreeError
     from typedtensor.core.variable import Variable as Variable
+    from typedtensor.ir.graph import Spec as Spec
     from typedtensor.ops import *  # noqa: F403
     from typedtensor.shapes.arithmetic import (
         Add as Add,
@@ -71,8 +73,6 @@ if TYPE_CHECKING:
         TraceError as TraceError,
         TypedTensorError as TypedTensorError,
     )
-    from typedtensor.transforms.jit import jit as jit
-    from typedtensor.transforms.jit_arguments import RetraceWarning as RetraceWarning
     from typedtensor.transforms.control import (
         cond as cond,
         fold as fold,
@@ -94,7 +94,15 @@ if TYPE_CHECKING:
         value_and_grad as value_and_grad,
         vjp as vjp,
     )
+    from typedtensor.transforms.host_calls import callback as callback, primitive as primitive
+    from typedtensor.transforms.jit import jit as jit
+    from typedtensor.transforms.jit_arguments import RetraceWarning as RetraceWarning
     from typedtensor.transforms.primitives import DerivativeError as DerivativeError
+    from typedtensor.transforms.staging import (
+        Graph as Graph,
+        name_scope as name_scope,
+        trace as trace,
+    )
     from typedtensor.transforms.vectorize import vmap as vmap
 else:
     __getattr__, __dir__, __all__ = lazy_exports(__name__)

@@ -117,4 +117,4 @@ def _name(step: Kernel | Host) -> str:
 
 def _source(step: Kernel | Host) -> str:
     origins = step.origins if isinstance(step, Kernel) else ()
-    return ", ".join(f"{Path(origin.file).name}:{origin.line}" for origin in origins)
+    return ", ".join(f"{scope} {Path(file).name}:{line}".lstrip() for file, line, scope in origins)

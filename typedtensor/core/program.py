@@ -1,6 +1,7 @@
 """Graphs compiled for the layouts of their inputs, and the cache of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import lru_cache
 
 from typedtensor.backends.cpu.executable import Executable
@@ -10,11 +11,17 @@ from typedtensor.core.layout import Layout
 from typedtensor.core.tensor import Tensor, make_tensor
 from typedtensor.ir.graph import Graph
 
+Runner = Callable[[Graph, Sequence[Tensor]], list[Tensor]]
+
+interceptor: ContextVar[Runner | None] = ContextVar("interceptor", default=None)
+"""If set, it is handed every graph that is about to run, and runs it in its own way."""
+
 
 class Program:
     """Machine code for one graph. Calls may overlap, from any thread."""
 
     def __init__(self, graph: Graph, layouts: Sequence[Layout]) -> None:
+        self.graph = graph
         plan = plan_graph(graph, [layout.view for layout in layouts])
         self.launch = Executable(plan).launch
         """Runs the plan, given the address of each input and then of each fresh buffer."""
@@ -28,6 +35,8 @@ class Program:
         """For each output: its layout, the input or fresh buffer it lies in, and its offset."""
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        if (run := interceptor.get()) is not None:
+            return run(self.graph, inputs)
         leases = [allocate() for allocate in self.allocators]
         addresses = [x._address for x in inputs] + [lease.address for lease in leases]
         self.launch(*addresses)

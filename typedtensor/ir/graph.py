@@ -119,7 +119,8 @@ class Node:
 class Graph:
     """A function from `inputs` to `outputs`. Each of `nodes` comes after its operands.
 
-    Graphs that compute the same thing in the same way are equal, so they can key a cache.
+    Graphs that compute the same thing in the same way, on the same lines of the user's program,
+    are equal, so they can key a cache.
     """
 
     inputs: tuple[Node, ...]
@@ -148,6 +149,7 @@ class Graph:
         return (
             tuple([node.spec for node in self.inputs]),
             tuple([(node.primitive, *map(number_of, node.operands)) for node in self.nodes]),
+            tuple([node.origin for node in self.nodes]),
             tuple(map(number_of, self.outputs)),
         )
 

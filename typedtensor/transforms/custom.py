@@ -111,7 +111,7 @@ def prevent_gradient(x: T, message: str = "") -> T:
     >>> import typedtensor as tt
     >>> tt.grad(lambda x: tt.prevent_gradient(x, "x is frozen"))(1.0)
     Traceback (most recent call last):
-    typedtensor.transforms.primitives.DerivativeError: prevent_gradient: x is frozen
+    typedtensor.DerivativeError: prevent_gradient: x is frozen
     ...
     """
     text = f"prevent_gradient: {message or 'a derivative was asked of this tensor'}"

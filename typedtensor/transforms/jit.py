@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
+from typedtensor.core.annotations import hide_own_frames
 from typedtensor.core.checked import checking_own_annotations
 from typedtensor.core.layout import Layout
+from typedtensor.core.patterns import MISMATCHES
 from typedtensor.core.program import program_for
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import Traced, layouts_of, open_trace
@@ -44,7 +46,11 @@ def jit(function: _Function) -> _Function:
             result = shortcut(args, kwargs)
             if result is not MISS:
                 return result
-        return cache.call(args, kwargs)
+        try:
+            return cache.call(args, kwargs)
+        except MISMATCHES as error:
+            hide_own_frames(error)
+            raise
 
     return cast(_Function, compiled)
 
@@ -101,7 +107,7 @@ class _Cache:
         others = [each for each in self.shortcuts if each is not shortcut]
         self.shortcuts = (shortcut, *others)[:_MOST_SHORTCUTS]
         result = shortcut(args, kwargs)
-        if result is MISS:  # another thread has just rebound something
+        if result is MISS:  # it is intercepted, or another thread has just rebound something
             return entry.result.unflatten(program_for(entry.closure.graph, layouts)(inputs))
         return result
 

@@ -22,14 +22,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
-from operator import attrgetter
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from typedtensor.backends.cpu.memory import aligned, size_class
 from typedtensor.core.containers import Entries, Fields, Items
 from typedtensor.core.layout import Layout
-from typedtensor.core.program import Program
+from typedtensor.core.program import Program, interceptor
 from typedtensor.core.statics import Static, static_key
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import open_trace
@@ -43,7 +42,7 @@ MISS = object()
 """What a shortcut returns for a call that is not its own."""
 
 _SHARED_BLOCK_BYTES = 1 << 14
-"""Small outputs share blocks of up to this size, since each lease costs as much as a kernel."""
+"""Small outputs share blocks of up to this size, since a lease costs more than a tensor."""
 
 
 class _Place(NamedTuple):
@@ -67,14 +66,14 @@ def write_shortcut(
     writer = _Writer(iter(layouts))
     with writer.testing():
         writer.require(f"{writer.constant(open_trace.get)}() is None")
+        writer.require(f"{writer.constant(interceptor.get)}() is None")
         for name, outline in zip(("args", "kwargs"), arguments.children, strict=True):
             writer.match(name, outline)
         for guard in guards:
             writer.match_guard(guard)
         for each in captured:
             writer.capture(each)
-    fresh_bytes = list(map(attrgetter("__self__.nbytes"), program.allocators))
-    writer.lease(fresh_bytes, _lifetimes(program, result))
+    writer.lease(program.fresh_bytes, _lifetimes(program, result))
     writer.line(f"{writer.constant(program.launch)}({_listed(p.address for p in writer.places)})")
     leaves = iter([writer.tensor(*each) for each in program.results])
     writer.line(f"return {writer.build(result, leaves)}")

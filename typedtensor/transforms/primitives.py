@@ -16,6 +16,8 @@ from typedtensor.shapes.errors import TypedTensorError
 class DerivativeError(TypedTensorError, TypeError):
     """A derivative was asked of something that has none."""
 
+    __module__ = "typedtensor"
+
     @staticmethod
     def at(origin: Origin | None, message: str) -> DerivativeError:
         error = DerivativeError(message)

@@ -108,5 +108,5 @@ class Executable:
         guard = self._guards[reports[0] - 1]
         error = guard.exception(guard.message.replace("{value}", str(reports[reports[0]])))
         if guard.origin is not None:
-            error.add_note(f'Traced at "{guard.origin.file}", line {guard.origin.line}.')
+            error.add_note(guard.origin.note)
         return error
