@@ -2,7 +2,9 @@
 
 import importlib
 import inspect
+import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +19,9 @@ from typedtensor.core.hints import HintReader, is_record, own_alias, type_parame
 from typedtensor.core.nested_patterns import ItemsOf, MappingOf
 from typedtensor.core.patterns import ANYTHING, MISMATCHES, Check, KeyFunction, Pattern
 from typedtensor.shapes.errors import DTypeError, ShapeError
+
+_PREFIXED = re.compile(r"[\w.<>]+: ")
+"""How a message for the user begins, and one from a fault of our own does not."""
 
 _TYPING_MODULES = ("typing", "typing_extensions", "types", "typedtensor.core.tensor_alias")
 
@@ -89,6 +94,14 @@ def reported_by(name: str) -> Iterator[None]:
         if type(error) not in (ShapeError, DTypeError, TypeError):
             raise
         raise type(error)(f"{name}: {error}") from None
+
+
+def hide_own_frames(error: BaseException) -> None:
+    """Cuts the traceback of a mismatch, unless some of it lies in the user's code."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    modules = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
+    if _PREFIXED.match(str(error)) and modules <= {"typedtensor", "contextlib"}:
+        error.__traceback__ = None
 
 
 def finish(check: Check, arguments: Mapping[str, object]) -> None:

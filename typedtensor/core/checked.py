@@ -13,10 +13,10 @@ from typing import Any, NewType, NoReturn, TypeVar, cast
 
 from typing_extensions import TypeForm
 
-from typedtensor.core.annotations import Annotations, finish, reported_by
+from typedtensor.core.annotations import Annotations, finish, hide_own_frames, reported_by
 from typedtensor.core.hints import HintReader
 from typedtensor.core.memo import UNKEYABLE, remember
-from typedtensor.core.patterns import Check, Pattern
+from typedtensor.core.patterns import MISMATCHES, Check, Pattern
 from typedtensor.core.verdicts import Judge, Verdict
 from typedtensor.shapes.symbolic import from_atom
 
@@ -88,7 +88,7 @@ def _checking(function: Callable[..., Any], annotations: Annotations) -> Callabl
                 verdict = judge.by_position.get((*map(call, keys, args),))
         except UNKEYABLE:
             verdict = None
-        token = _enter(verdict or judge.arguments(args, kwargs))
+        token = _enter(verdict or _briefly(judge.arguments, args, kwargs))
         try:
             result = function(*args, **kwargs) if kwargs else function(*args)
             verdict = _latest()
@@ -99,7 +99,7 @@ def _checking(function: Callable[..., Any], annotations: Annotations) -> Callabl
                 return result
         except UNKEYABLE:
             pass
-        judge.result(verdict, args, kwargs, result)
+        _briefly(judge.result, verdict, args, kwargs, result)
         return result
 
     if inspect.iscoroutinefunction(function):
@@ -110,6 +110,14 @@ def _checking(function: Callable[..., Any], annotations: Annotations) -> Callabl
 
         return checked_coroutine
     return checked_function
+
+
+def _briefly(judgement: Callable[..., _Value], *arguments: object) -> _Value:
+    try:
+        return judgement(*arguments)
+    except MISMATCHES as error:
+        hide_own_frames(error)
+        raise
 
 
 def _warn_of(function: FunctionType, error: Exception) -> None:
@@ -126,7 +134,11 @@ def ensure(value: object, hint: TypeForm[_Value], /) -> _Value:
     caller = sys._getframe(1)
     while caller.f_back and caller.f_globals.get("__package__") in _CALLERS_ON_BEHALF:
         caller = caller.f_back
-    ensure_at(caller, value, hint, checker="ensure", name="the value")
+    try:
+        ensure_at(caller, value, hint, checker="ensure", name="the value")
+    except MISMATCHES as error:
+        hide_own_frames(error)
+        raise
     return cast(_Value, value)
 
 

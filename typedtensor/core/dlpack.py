@@ -46,6 +46,8 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 def export_array(array: NDArray[Any], **options: Any) -> object:
     """The capsule for an array, given the keywords of `__dlpack__`."""
+    if any(stride < 0 for stride in array.strides):  # on which PyTorch aborts the process
+        raise BufferError("a reversed view can be exported only as a copy")
     if array.dtype != BFloat16.type:
         return array.__dlpack__(**options)
     capsule = array.view(np.uint16).__dlpack__(**options)
@@ -57,6 +59,8 @@ def import_array(source: Any, *, copy: bool | None) -> NDArray[Any]:
     """An array over the memory that `source` exports. Only `copy=False` is passed on to it."""
     if not hasattr(source, "__dlpack__"):
         raise TypeError(f"{type(source).__name__} has no __dlpack__. Convert it with tt.asarray")
+    if getattr(source, "is_neg", bool)():  # PyTorch would export it without its pending sign
+        raise BufferError("this PyTorch tensor is a negated view. Call .resolve_neg() on it first")
     disguised = _Disguised(source)
     array = np.from_dlpack(disguised, copy=False if copy is False else None)
     return array.view(BFloat16.type) if disguised.was_bfloat else array

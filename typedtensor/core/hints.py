@@ -19,7 +19,8 @@ from typing_extensions import Format, get_annotations, is_protocol, is_typeddict
 from typedtensor.core import nested_patterns as nested, patterns
 from typedtensor.core.patterns import ANYTHING, InstanceOf, Pattern, TensorOf
 from typedtensor.core.tensor import Tensor
-from typedtensor.core.tensor_alias import TensorAlias
+from typedtensor.core.tensor_alias import TensorOrigin
+from typedtensor.core.variable import Variable
 from typedtensor.shapes import arithmetic
 from typedtensor.shapes.dtype_patterns import DTypePattern, choices, dtype_variable
 from typedtensor.shapes.dtypes import DType, DTypeMeta
@@ -144,10 +145,12 @@ class HintReader:
         """The reader for the inside of a class or an alias that has been given arguments."""
         parameters = type_parameters(generic)
         module = sys.modules.get(generic.__module__)
+        outer = self
+        if module is not None and module.__name__ != self.module_names.get("__name__"):
+            outer = replace(self, module_names=vars(module), local_names={})
         return replace(
-            self,
-            module_names=self.module_names if module is None else vars(module),
-            local_names={**self.local_names, **{_name(each): each for each in parameters}},
+            outer,
+            local_names={**outer.local_names, **{_name(each): each for each in parameters}},
             arguments=_assign(parameters, list(self._spread(given))),
         )
 
@@ -178,7 +181,7 @@ class HintReader:
 
     def _pattern(self, hint: Any) -> Pattern:
         origin, arguments = get_origin(hint) or hint, get_args(hint)
-        if hint is Tensor or isinstance(hint, TensorAlias):
+        if hint is Tensor or isinstance(origin, TensorOrigin):
             return self.tensor(*arguments)
         if type(hint).__module__.startswith("jaxtyping") and hasattr(hint, "dim_str"):
             return self._jaxtyping(hint)
@@ -214,6 +217,8 @@ class HintReader:
     def _class(self, hint: Any, cls: type, arguments: tuple[Any, ...]) -> Pattern:
         if is_record(cls):
             return self.record(cls, arguments)
+        if cls is Variable:
+            return nested.RecordOf(cls, lambda: {"value": self.tensor(*arguments)})
         if cls is tuple and hint not in (tuple, typing.Tuple):  # noqa: UP006
             return self._tuple(hint, arguments)
         if cls is type and arguments:

@@ -1,6 +1,9 @@
 """Moving elements between tensors and Python's numbers, lists and arrays."""
 
+import ctypes
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -11,7 +14,7 @@ from typedtensor.backends.cpu.arrays import array_at
 from typedtensor.backends.cpu.memory import size_class
 from typedtensor.core import dlpack
 from typedtensor.core.layout import Layout
-from typedtensor.core.tensor import Tensor, make_tensor
+from typedtensor.core.tensor import C_TYPES, Tensor, make_tensor
 from typedtensor.ir.graph import Spec
 from typedtensor.shapes import dtypes
 from typedtensor.shapes.dtypes import DType
@@ -27,7 +30,12 @@ _PYTHON_DTYPES: dict[type, type[DType]] = {
 }
 """What Python's numbers become. Each kind can hold those before it."""
 
+_PYTHON_VALUES = (list, tuple, range, *_PYTHON_DTYPES)
+_SCALAR_LAYOUTS = {dtype: Layout.of(Spec((), dtype)) for dtype in C_TYPES}
+
 _MOST_AXES = 64
+_SMALL_BYTES = 1 << 15
+"""Up to this size, copying the elements twice is quicker than making a NumPy view."""
 
 
 def read_only_array(tensor: Tensor) -> NDArray[Any]:
@@ -39,7 +47,14 @@ def read_only_array(tensor: Tensor) -> NDArray[Any]:
 def copied_tensor(values: ArrayLike, spec: Spec) -> Tensor:
     """A tensor with a copy of `values`, which NumPy casts and broadcasts to `spec`."""
     layout, lease = Layout.of(spec), size_class(spec.nbytes).lease()
-    array_at(lease.address, layout.view, spec.dtype, owner=lease, read_only=False)[...] = values
+    if (
+        type(values) is np.ndarray
+        and values.nbytes <= _SMALL_BYTES
+        and (values.shape, _DTYPES.get(values.dtype)) == spec
+    ):
+        ctypes.memmove(lease.address, values.tobytes(), values.nbytes)
+    else:
+        array_at(lease.address, layout.view, spec.dtype, owner=lease, read_only=False)[...] = values
     return make_tensor(layout, lease.address, lease)
 
 
@@ -58,7 +73,9 @@ def to_tensor(values: object, dtype: type[DType] | None = None) -> Tensor:
     """
     if dtype is not None and dtype not in dtypes.DATA_DTYPES:
         raise DTypeError(f"dtype is {dtype!r}, but must be a concrete dtype, such as Float32")
-    if isinstance(values, list | tuple | range) or _python_kind(type(values)) is not None:
+    if (scalar := _usual_scalar(values, dtype)) is not None:
+        return scalar
+    if isinstance(values, _PYTHON_VALUES) and not isinstance(values, np.generic):
         array, dtype = _from_python(values, dtype)
     else:
         array = _from_array(values)
@@ -91,6 +108,17 @@ def from_dlpack(source: object, *, copy: bool | None = None) -> Tensor:
 def restore(array: NDArray[Any], dtype: type[DType]) -> Tensor:
     """Unpickles a tensor. Stored pickles name this function, so it must stay where it is."""
     return copied_tensor(array, Spec(array.shape, dtype))
+
+
+def _usual_scalar(value: Any, dtype: type[DType] | None) -> Tensor | None:
+    """The tensor of a Python number that plainly fits one of `C_TYPES`."""
+    dtype = dtype or _PYTHON_DTYPES.get(type(value))
+    if dtype not in C_TYPES or type(C_TYPES[dtype]().value) is not type(value):
+        return None
+    cell = C_TYPES[dtype](value)
+    if not (math.isfinite(cell.value) if type(value) is float else cell.value == value):
+        return None
+    return make_tensor(_SCALAR_LAYOUTS[dtype], ctypes.addressof(cell), cell)
 
 
 def _from_array(values: Any) -> NDArray[Any]:
@@ -153,6 +181,7 @@ def _survey(values: object) -> tuple[set[type], set[type[DType]]]:
     raise ShapeError(f"the lists are nested more than {_MOST_AXES} deep")
 
 
+@lru_cache(maxsize=256)
 def _python_kind(cls: type) -> type | None:
     if issubclass(cls, np.generic):
         return None

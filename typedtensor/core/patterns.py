@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,7 +24,18 @@ from typedtensor.shapes.binding import Bindings
 from typedtensor.shapes.dtype_patterns import DTypePattern
 from typedtensor.shapes.dtypes import DType, DTypeMeta, KeyBits
 from typedtensor.shapes.errors import DTypeError, ShapeError
-from typedtensor.shapes.symbolic import UNKNOWN_AXES, Dim, Shape, format_shape
+from typedtensor.shapes.symbolic import (
+    UNKNOWN_AXES,
+    Dim,
+    Shape,
+    Symbol,
+    as_atom,
+    format_shape,
+    from_atom,
+    symbols_in,
+)
+
+_Copied = TypeVar("_Copied")
 
 KeyFunction = Callable[[Any], Hashable]
 
@@ -41,6 +52,12 @@ class Check:
 
     bindings: Bindings = field(default_factory=Bindings)
     scalars: dict[str, DTypePattern] = field(default_factory=dict)
+    axes: frozenset[Symbol] = frozenset()
+    """The variables that some shape has mentioned."""
+
+    idle_sizes: dict[Symbol, tuple[str, int]] = field(default_factory=dict)
+    """Ints that disagree with an earlier one, which is no mistake unless the variable is a dim."""
+
     choices: list[tuple[str, object, list[Pattern]]] = field(default_factory=list)
     """Values that several members of a union may match. They wait until the rest is bound."""
 
@@ -71,17 +88,28 @@ class Check:
         elif not self.for_op or pattern.is_tensor:
             raise TypeError(_refusal(name, value, pattern))
 
+    def expect_shape(self, name: str, actual: Shape, declared: Shape) -> None:
+        self.axes = self.axes.union(*map(symbols_in, declared))
+        self.bindings.expect_shape(name, actual, declared)
+
+    def expect_size(self, name: str, actual: int, declared: Dim) -> None:
+        """Two `UserId`s may differ, although a NewType of `int` could also be a dim."""
+        variable = as_atom(declared)
+        if not isinstance(variable, Symbol) or variable not in self.bindings.dims:
+            self.bindings.expect_size(name, actual, declared)
+        elif self.bindings.dims[variable] != actual:
+            self.idle_sizes.setdefault(variable, (name, actual))
+
     def solve(self) -> None:
+        for variable in [each for each in self.idle_sizes if each in self.axes]:
+            self.bindings.expect_size(*self.idle_sizes.pop(variable), from_atom(variable))
         self.bindings.solve()
         while self.choices:
             self._choose(*self.choices.pop(0))
 
     def copy(self) -> Check:
         """A check that goes on from here, without the choices that are waiting."""
-        bindings = copy.copy(self.bindings)
-        vars(bindings).update({name: copy.copy(part) for name, part in vars(bindings).items()})
-        scalars, jaxtyped = dict(self.scalars), list(self.jaxtyped)
-        return replace(self, bindings=bindings, scalars=scalars, choices=[], jaxtyped=jaxtyped)
+        return replace(_with_own_parts(self), bindings=_with_own_parts(self.bindings), choices=[])
 
     def _choose(self, name: str, value: object, members: list[Pattern]) -> None:
         errors = []
@@ -97,6 +125,12 @@ class Check:
                 return
         reasons = "".join(f"\n  {error}" for error in errors)
         raise type(errors[0])(f"{name} fits no member of its union:{reasons}")
+
+
+def _with_own_parts(original: _Copied) -> _Copied:
+    duplicate = copy.copy(original)
+    vars(duplicate).update({name: copy.copy(part) for name, part in vars(original).items()})
+    return duplicate
 
 
 def _refusal(name: str, value: object, pattern: Pattern) -> str:
@@ -162,7 +196,7 @@ class TensorOf(Pattern):
         return isinstance(value, Tensor)
 
     def expect_parts(self, name: str, value: Tensor, check: Check) -> None:
-        check.bindings.expect_shape(name, value.shape, self.shape)
+        check.expect_shape(name, value.shape, self.shape)
         check.bindings.expect_dtype(name, value.dtype, self.dtype)
 
     @property
@@ -231,7 +265,7 @@ class SizeOf(Pattern):
         return isinstance(value, numbers.Integral)
 
     def expect_parts(self, name: str, value: int, check: Check) -> None:
-        check.bindings.expect_size(name, int(value), self.dim)
+        check.expect_size(name, int(value), self.dim)
 
     @property
     def key(self) -> KeyFunction:
@@ -253,7 +287,7 @@ class ShapeOf(Pattern):
         return all(isinstance(size, numbers.Integral) for size in value)
 
     def expect_parts(self, name: str, value: tuple[int, ...], check: Check) -> None:
-        check.bindings.expect_shape(name, tuple(map(int, value)), self.shape)
+        check.expect_shape(name, tuple(map(int, value)), self.shape)
 
     @property
     def key(self) -> KeyFunction:

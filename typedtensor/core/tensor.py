@@ -5,6 +5,7 @@ The modules that build on `Tensor` are imported where they are used, since they 
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self
 
@@ -17,6 +18,7 @@ from typedtensor.core import dlpack
 from typedtensor.core.layout import Layout
 from typedtensor.core.printing import format_elements, format_tensor
 from typedtensor.ir.movement import Reshape, Slice
+from typedtensor.shapes import dtypes
 from typedtensor.shapes.dtypes import DType, Integer
 from typedtensor.shapes.errors import DTypeError, ShapeError, TraceError, TypedTensorError
 
@@ -27,6 +29,15 @@ else:
 
 Shape = TypeVar("Shape", bound=tuple[Any, ...], default=Any)
 DType_co = TypeVar("DType_co", bound=DType, covariant=True, default=Any)
+
+C_TYPES: dict[type[DType], Any] = {
+    dtypes.Bool: ctypes.c_bool,
+    dtypes.Int32: ctypes.c_int32,
+    dtypes.Int64: ctypes.c_int64,
+    dtypes.Float32: ctypes.c_float,
+    dtypes.Float64: ctypes.c_double,
+}
+"""For the usual scalars. By way of NumPy, one would take as long as a small training step."""
 
 
 class DeviceError(TypedTensorError):
@@ -219,6 +230,9 @@ class Tensor(Methods, Generic[Shape, DType_co]):
         return array_at(tensor._address, view, tensor.dtype, owner=owner, read_only=True)
 
     def _element(self, asker: str, *, is_discrete: bool = False) -> Any:
+        shape, dtype = self._layout.spec
+        if not shape and self._address and dtype in C_TYPES:
+            return C_TYPES[dtype].from_address(self._address).value
         if self.size != 1:
             repair = ".any() or .all()" if asker == "bool" else ".tolist(), or reduce it first"
             raise ShapeError(

@@ -40,7 +40,7 @@ def tensor_alias(arguments: object) -> TensorAlias:
     return TensorAlias(_origin(both), both)
 
 
-class _Origin(type):
+class TensorOrigin(type):
     checker: _Checker
 
     def __getitem__(cls, arguments: object) -> TensorAlias:
@@ -98,8 +98,8 @@ class _Checker:
 
 
 @cache
-def _origin(arguments: tuple[object, ...]) -> _Origin:
-    return _Origin("Tensor", (), {"checker": _Checker(arguments), "__module__": "typedtensor"})
+def _origin(arguments: tuple[object, ...]) -> TensorOrigin:
+    return TensorOrigin("Tensor", (), {"checker": _Checker(arguments), "__module__": "typedtensor"})
 
 
 def _axis(dim: Dim) -> str:

@@ -12,14 +12,18 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import Trace, Traced, call, open_trace, trace
 from typedtensor.core.trees import describe
 from typedtensor.ir.graph import Graph, Spec
+from typedtensor.shapes.binding import Bindings
+from typedtensor.shapes.dtype_patterns import dtype_variable
 from typedtensor.shapes.dtypes import DType
 from typedtensor.shapes.errors import DTypeError, ShapeError, TraceError
+from typedtensor.shapes.operand import Operand
+from typedtensor.shapes.symbolic import Rest
 
-_Shape = TypeVar("_Shape", bound=tuple[Any, ...], default=Any)
-_DType = TypeVar("_DType", bound=DType, default=Any)
+Shape = TypeVar("Shape", bound=tuple[Any, ...], default=Any)
+Element = TypeVar("Element", bound=DType, default=Any)
 
 
-class Variable(Generic[_Shape, _DType]):
+class Variable(Generic[Shape, Element]):
     """A cell that holds a tensor, and keeps its shape and dtype.
 
     A compiled function reads it anew on each call. It is no leaf: trees carry it along unchanged.
@@ -27,25 +31,25 @@ class Variable(Generic[_Shape, _DType]):
 
     __slots__ = ("__weakref__", "_value")
 
-    def __init__(self, value: Tensor[_Shape, _DType]) -> None:
+    def __init__(self, value: Tensor[Shape, Element]) -> None:
         _require_data("Variable", value)
         self._value = value
 
     @property
-    def value(self) -> Tensor[_Shape, _DType]:
+    def value(self) -> Tensor[Shape, Element]:
         """The tensor that it holds now."""
         stand_ins = _stand_ins.get()
         return self._value if stand_ins is None else stand_ins.tensor_for(self)
 
     @property
-    def shape(self) -> _Shape:
+    def shape(self) -> Shape:
         return self._value.shape
 
     @property
-    def dtype(self) -> type[_DType]:
+    def dtype(self) -> type[Element]:
         return self._value.dtype
 
-    def assign(self, value: Tensor[_Shape, _DType]) -> None:
+    def assign(self, value: Tensor[Shape, Element]) -> None:
         """Replaces the tensor by another of the same shape and dtype."""
         if open_trace.get() is not None:
             raise TraceError(
@@ -53,15 +57,8 @@ class Variable(Generic[_Shape, _DType]):
                 "Return the new value, and assign it outside"
             )
         _require_data("Variable.assign", value)
-        if value.shape != self.shape:
-            raise ShapeError(
-                f"Variable.assign: value has shape {value.shape}, but the variable has {self.shape}"
-            )
-        if value.dtype is not self.dtype:
-            raise DTypeError(
-                f"Variable.assign: value is {value.dtype}, but the variable is {self.dtype}. "
-                f"Convert it with .astype({self.dtype})"
-            )
+        if value._layout.spec != self._value._layout.spec:
+            _refuse(self._value, value)
         self._value = value
 
     def __repr__(self) -> str:
@@ -73,6 +70,18 @@ def _require_data(name: str, value: object) -> None:
         raise TypeError(f"{name}: value is {describe(value)}. Convert it with tt.asarray")
     if isinstance(value._owner, Traced):
         raise TraceError(f"{name}: value is traced. Return it, and store it outside the trace")
+
+
+def _refuse(old: Tensor, new: Tensor) -> None:
+    """Raises what mypy says of the same mistake."""
+    bindings = Bindings()
+    for name, tensor in (("self", old), ("value", new)):
+        operand = Operand(name, tensor.shape, tensor.dtype)
+        bindings.expect_tensor(operand, (Rest("Shape", "Shape"),), dtype_variable("Element"))
+    try:
+        bindings.solve()
+    except (ShapeError, DTypeError) as error:
+        raise type(error)(f"Variable.assign: {error}") from None
 
 
 class LiveClosure(NamedTuple):
