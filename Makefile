@@ -2,8 +2,14 @@ PYTHON ?= python3
 
 .PHONY: demo test conformance bench
 
-demo: .venv/has-examples
-	@.venv/bin/python examples/demo.py
+demo: .venv/has-demo
+	@echo "1. mypy checks every shape in the example."
+	.venv/bin/mypy examples/digits.py
+	@echo "2. It refuses a copy whose dense layer expects 256 features, and not 512."
+	@mkdir -p build && sed s/512/256/ examples/digits.py > build/wrong_digits.py
+	! .venv/bin/mypy build/wrong_digits.py
+	@echo "3. The checked program trains."
+	@.venv/bin/python examples/digits.py
 
 test: .venv/has-test
 	.venv/bin/ruff check .

@@ -38,8 +38,9 @@ def join(
     }
 
     def forward(expr: Expr) -> Expr:
-        is_plain_load = isinstance(expr.op, Load) and not expr.operands
-        return written.get(expr.op, expr) if is_plain_load else expr
+        if isinstance(expr.op, Load) and not expr.operands:
+            return written.get(expr.op, expr)
+        return expr
 
     stores = (*host.stores, *substitute(guest.stores, forward))
     joined = Kernel(guest.outer, guest.inner, stores, origins)
@@ -66,7 +67,7 @@ def _aligned(
     if factors is None:
         return None
 
-    factors_of = {axis: (size,) for axis, size in enumerate(host.shape)}
+    factors_of: dict[int, Sizes] = {axis: (size,) for axis, size in enumerate(host.shape)}
     factors_of.update(zip(host_order, factors, strict=True))
     shape = tuple([size for sizes in factors_of.values() for size in sizes])
     outer_rank = sum(len(factors_of[axis]) for axis in range(len(host.outer)))

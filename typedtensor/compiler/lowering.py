@@ -148,8 +148,8 @@ Rule = Callable[[Lowering, P, Node], Expr | Sequence[Buffer]]
 """Adds the steps that a node needs, and gives its expression, or a compound's whole buffers."""
 
 
-class Rules(dict[type, Rule[Any]]):
-    def add(self, kind: type[P]) -> Callable[[Rule[P]], Rule[P]]:
+class Rules(dict[object, Rule[Any]]):
+    def add(self, kind: Callable[..., P]) -> Callable[[Rule[P]], Rule[P]]:
         return lambda rule: self.setdefault(kind, rule)
 
 

@@ -28,4 +28,5 @@ def array_at(
         # Plain bytes, because the protocol has no name for BFloat16.
         "typestr": f"|V{dtype.itemsize}",
     }
-    return np.asarray(_Memory(interface, owner)).view(dtype.type)
+    array: NDArray[Any] = np.asarray(_Memory(interface, owner)).view(dtype.type)
+    return array

@@ -71,8 +71,8 @@ def schedule_loops(kernel: Kernel, machine: Machine) -> Launch:
 
 def _element_bytes(listing: Listing) -> int:
     """The width of the elements that a vector should be full of."""
-    floats = [each.dtype for each in listing if each.dtype in (Float32, Float64)]
-    return max(dtype.itemsize for dtype in floats or [each.dtype for each in listing])
+    dtypes = {each.dtype for each in listing}
+    return max(dtype.itemsize for dtype in dtypes & {Float32, Float64} or dtypes)
 
 
 def _lane_candidates(
