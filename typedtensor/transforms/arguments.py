@@ -14,6 +14,8 @@ from typedtensor.ir.graph import Graph, GraphBuilder, Spec
 from typedtensor.ops.creation import asarray
 from typedtensor.shapes.dtypes import DType
 from typedtensor.shapes.errors import DTypeError, ShapeError
+from typedtensor.shapes.operand import Operand
+from typedtensor.shapes.transform_checks import axis_label, check_alike, shared_size
 
 C = TypeVar("C", bound=Callable[..., Any])
 
@@ -65,6 +67,30 @@ def spec_of(x: Tensor) -> Spec:
     return x._layout.spec
 
 
+def operand(name: str, x: Tensor) -> Operand:
+    return Operand(name, *spec_of(x))
+
+
+def row_spec(x: Tensor, axis: int) -> Spec:
+    return Spec(x.shape[:axis] + x.shape[axis + 1 :], x.dtype)
+
+
+def common_size(
+    name: str, axes: Sequence[tuple[Operand, int]], option: str, stated: int | None
+) -> int:
+    """The one size of these axes of operands, which the parameter `option` may state."""
+    sizes = [(axis_label(x.name, axis), x.shape[axis]) for x, axis in axes]
+    if stated is not None:
+        if not isinstance(stated, int | np.integer) or stated < 0:
+            raise ValueError(f"{name}: {option} must be a count, but is {describe(stated)}")
+        sizes.insert(0, (option, int(stated)))
+    with prefixed(name):
+        size = shared_size(sizes)
+    if not isinstance(size, int):
+        raise ValueError(f"{name}: there is no tensor to go along. Pass one, or give {option}")
+    return size
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, int | float | complex | np.number | np.bool_)
 
@@ -93,10 +119,9 @@ def expect_spec(name: str, path: str, value: object, spec: Spec, like: str) -> T
     value = as_tensor(value)
     if not isinstance(value, Tensor):
         raise TypeError(f"{name}: {path} is {describe(value)}, but {like} is a tensor")
-    if value.shape != spec.shape:
-        raise ShapeError(f"{name}: {path} has shape {value.shape}, but {like} has {spec.shape}")
-    if value.dtype is not spec.dtype:
-        raise DTypeError(f"{name}: {path} is {value.dtype}, but {like} is {spec.dtype}")
+    if spec_of(value) != spec:
+        with prefixed(name):
+            check_alike(operand(path, value), Operand(like, *spec))
     return value
 
 
@@ -114,11 +139,11 @@ def matching_leaves(
 
 @contextmanager
 def prefixed(name: str) -> Iterator[None]:
-    """Has the errors of trees speak in a transform's name."""
+    """Has the errors of trees, shapes and dtypes speak in a transform's name."""
     try:
         yield
-    except TreeError as error:
-        raise TreeError(f"{name}: {error}") from None
+    except (TreeError, ShapeError, DTypeError) as error:
+        raise type(error)(f"{name}: {error}") from None
 
 
 def flatten_specs(name: str, tree: object, root: str) -> tuple[list[Spec], Structure]:

@@ -12,16 +12,19 @@ from typedtensor.ir.control import Scan, Switch, While
 from typedtensor.ir.graph import Graph, Origin, Spec
 from typedtensor.ops import raw
 from typedtensor.shapes.dtypes import Bool, DType, Int64, Integer
-from typedtensor.shapes.errors import DTypeError, ShapeError
+from typedtensor.shapes.transform_checks import check_has_rows, check_selector
 from typedtensor.transforms.arguments import (
     TreeClosure,
     as_tensor,
+    common_size,
     expect_function,
     expect_spec,
     is_number,
     matching_leaves,
+    operand,
     prefixed,
     refuse_arrays,
+    row_spec,
     sharing_captures,
     spec_of,
     trace_tree,
@@ -30,7 +33,6 @@ from typedtensor.transforms.passes.flags import Flags, chosen, cut, merged, othe
 from typedtensor.transforms.passes.prune import pruned
 from typedtensor.transforms.passes.terms import Draft, cached
 from typedtensor.transforms.rules.scan import apply_scan
-from typedtensor.transforms.vectorize import common_size, row_spec
 
 C = TypeVar("C")
 R = TypeVar("R")
@@ -138,11 +140,8 @@ def _scalar(name: str, role: str, value: object, dtype: type[DType]) -> Tensor:
     x = as_tensor(value)
     if not isinstance(x, Tensor):
         raise TypeError(f"{name}: {role} must be a tensor, but is {describe(value)}")
-    if not issubclass(x.dtype, dtype):
-        raise DTypeError(f"{name}: {role} must be {dtype}, but is {x.dtype}")
-    if x.ndim:
-        repair = "Reduce it with .any() or .all(), or choose by element with where"
-        raise ShapeError(f"{name}: {role} must have rank 0, but has shape {x.shape}. {repair}")
+    with prefixed(name):
+        check_selector(operand(role, x), dtype)
     return x
 
 
@@ -243,11 +242,11 @@ def _scan(
     refuse_arrays(name, of_xs, "xs")
     if not sequences and flatten(xs, is_leaf=lambda x: is_number(x) or isinstance(x, range))[0]:
         raise TypeError(f"{name}: xs holds no tensor. Convert it with tt.asarray")
-    paths = of_xs.paths("xs")
-    for path, x in zip(paths, sequences, strict=True):
-        if not x.ndim:
-            raise ShapeError(f"{name}: {path} has rank 0, so it has no rows")
-    count = common_size(name, paths, sequences, [0] * len(sequences), length, "length")
+    named = list(map(operand, of_xs.paths("xs"), sequences))
+    with prefixed(name):
+        for sequence in named:
+            check_has_rows(sequence)
+    count = common_size(name, [(sequence, 0) for sequence in named], "length", length)
 
     carry, (body, captured, structure) = _trace_step(
         name,

@@ -7,8 +7,10 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import call, trace
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.graph import Graph
-from typedtensor.shapes.dtypes import Complex, Floating
-from typedtensor.shapes.errors import DTypeError, ShapeError
+from typedtensor.shapes.dtypes import Complex
+from typedtensor.shapes.errors import DTypeError
+from typedtensor.shapes.operand import Operand
+from typedtensor.shapes.transform_checks import check_loss
 from typedtensor.transforms.arguments import (
     as_tensor,
     expect_function,
@@ -16,6 +18,7 @@ from typedtensor.transforms.arguments import (
     matching_leaves,
     name_of,
     named_after,
+    prefixed,
     refuse_arrays,
     spec_of,
 )
@@ -248,12 +251,6 @@ def _run_gradient(name: str, traced: _Traced, *, with_value: bool) -> list[Tenso
             f"{name}: the function must return one tensor, but returns {found}. "
             "To return more, give (value, aux) and pass has_aux=True"
         )
-    shape, dtype = traced.graph.outputs[0].spec
-    if shape:
-        raise ShapeError(
-            f"{name}: the result must have rank 0, but has shape {shape}. "
-            "Reduce it with .sum() or .mean(), or use jacobian"
-        )
-    if not issubclass(dtype, Floating):
-        raise DTypeError(f"{name}: the result must be floating, but is {dtype}")
+    with prefixed(name):
+        check_loss(Operand("the result", *traced.graph.outputs[0].spec))
     return call(gradient_graph(traced.graph, traced.arguments.size, with_value), traced.inputs)

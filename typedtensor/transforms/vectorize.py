@@ -8,14 +8,20 @@ from typedtensor.core.tracing import call
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.graph import Spec
 from typedtensor.shapes.errors import ShapeError
+from typedtensor.shapes.operand import Operand
+from typedtensor.shapes.transform_checks import check_mapped_axis
 from typedtensor.transforms.arguments import (
+    common_size,
     expect_function,
     named_after,
+    operand,
     prefixed,
     refuse_arrays,
+    row_spec,
     trace_tree,
 )
 from typedtensor.transforms.graphs import vmap_graph
+from typedtensor.transforms.passes.batch import stacked_spec
 from typedtensor.transforms.passes.flags import chosen, merged, others, presence, present
 
 
@@ -45,12 +51,12 @@ def vmap(
             axes = of_args.spread(in_axes, name="in_axes", like="the call") + [0] * len(named)
         _refuse_mapped_arrays(args, kwargs, in_axes)
         leaves, paths = positional + named, of_args.paths("args") + of_kwargs.paths("kwargs")
-        axes = [_position(*row) for row in zip(paths, axes, [x.ndim for x in leaves], strict=True)]
+        operands = list(map(operand, paths, leaves))
+        axes = list(map(_position, operands, axes))
         is_mapped = presence(axes)
         inputs, input_axes = chosen(leaves, is_mapped), present(axes)
-        size = common_size(
-            "vmap", chosen(paths, is_mapped), inputs, input_axes, axis_size, "axis_size"
-        )
+        along = list(zip(chosen(operands, is_mapped), input_axes, strict=True))
+        size = common_size("vmap", along, "axis_size", axis_size)
 
         def one_example(*examples: Tensor) -> object:
             values = merged(is_mapped, examples, others(leaves, is_mapped))
@@ -58,7 +64,7 @@ def vmap(
             return f(*of_args.unflatten(values[:count]), **of_kwargs.unflatten(values[count:]))
 
         graph, captured, result = trace_tree(one_example, list(map(row_spec, inputs, input_axes)))
-        output_axes = _output_axes(result, graph.output_specs, out_axes)
+        output_axes = _output_axes(result, graph.output_specs, size, out_axes)
         graph, differs = vmap_graph(
             graph, size, (*input_axes, *[None] * len(captured)), output_axes
         )
@@ -71,38 +77,6 @@ def vmap(
     return mapped
 
 
-def row_spec(x: Tensor, axis: int) -> Spec:
-    return Spec(x.shape[:axis] + x.shape[axis + 1 :], x.dtype)
-
-
-def common_size(
-    name: str,
-    paths: Sequence[str],
-    leaves: Sequence[Tensor],
-    axes: Sequence[int],
-    stated: int | None,
-    option: str,
-) -> int:
-    """The size that all `leaves` have along their `axes`, and that `option` may state."""
-    sizes = [
-        (f"axis {axis} of {path}", int(x.shape[axis]))
-        for path, x, axis in zip(paths, leaves, axes, strict=True)
-    ]
-    if stated is not None:
-        if not isinstance(stated, int) or stated < 0:
-            raise ValueError(
-                f"{name}: {option} must be an int of 0 or more, but is {describe(stated)}"
-            )
-        sizes.insert(0, (option, stated))
-    if not sizes:
-        raise ValueError(f"{name}: there is no tensor to go along. Pass one, or give {option}")
-    (first, size), *rest = sizes
-    for place, other in rest:
-        if other != size:
-            raise ShapeError(f"{name}: {place} is {other}, but {first} is {size}")
-    return size
-
-
 def _refuse_mapped_arrays(args: tuple[Any, ...], kwargs: dict[str, Any], in_axes: Any) -> None:
     axes = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(args)
     mapped = [None if axis is None else value for value, axis in zip(args, axes, strict=True)]
@@ -110,23 +84,22 @@ def _refuse_mapped_arrays(args: tuple[Any, ...], kwargs: dict[str, Any], in_axes
     refuse_arrays("vmap", flatten(kwargs)[1], "kwargs")
 
 
-def _output_axes(result: Structure, specs: Sequence[Spec], out_axes: Any) -> tuple[int | None, ...]:
+def _output_axes(
+    result: Structure, specs: Sequence[Spec], size: int, out_axes: Any
+) -> tuple[int | None, ...]:
     with prefixed("vmap"):
         axes = result.spread(out_axes, name="out_axes", like="the result")
-    ranks = [len(spec.shape) + 1 for spec in specs]
-    return tuple(map(_position, result.paths("the result"), axes, ranks))
+    pairs = zip(result.paths("the result"), specs, strict=True)
+    stacked = [Operand(path, *stacked_spec(spec, size)) for path, spec in pairs]
+    return tuple(map(_position, stacked, axes))
 
 
-def _position(path: str, axis: object, rank: int) -> int | None:
+def _position(x: Operand, axis: object) -> int | None:
     if axis is None:
         return None
     if not isinstance(axis, int) or isinstance(axis, bool):
-        raise TypeError(
-            f"vmap: the axis for {path} must be an int or None, but is {describe(axis)}"
-        )
-    if not -rank <= axis < rank:
-        raise ShapeError(
-            f"vmap: {path} has rank {rank}, so it has no axis {axis}. "
-            "Give None as the axis of what all examples share"
-        )
-    return axis % rank
+        found = describe(axis)
+        raise TypeError(f"vmap: the axis for {x.name} must be an int or None, but is {found}")
+    with prefixed("vmap"):
+        check_mapped_axis(x, axis)
+    return axis % x.rank
