@@ -47,7 +47,9 @@ def new_model(key: tt.random.Key) -> CNN:
 
 
 def loss(model: CNN, images: Images[B], labels: Labels[B]) -> Tensor[Rank0, Float32]:
-    return nn.sparse_softmax_cross_entropy(model(images), labels).mean()
+    # Targets short of certainty keep the network from learning so few images by heart.
+    targets = tt.one_hot(labels, 10) * 0.9 + 0.01
+    return nn.softmax_cross_entropy(model(images), targets).mean()
 
 
 @tt.jit

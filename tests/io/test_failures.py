@@ -139,6 +139,14 @@ def test_missing_paths_raise_pythons_own_errors(tmp_path):
         tt.io.load(tmp_path / "absent")
     with pytest.raises(FileNotFoundError, match=r"absent.x\.npy"):
         tt.io.save(tmp_path / "absent" / "x.npy", tt.arange(2))
+    with pytest.raises(IsADirectoryError):
+        tt.io.save(tmp_path, tt.arange(2))
+
+
+def test_a_model_is_no_type(tmp_path):
+    tt.io.save(tmp_path / "m", new_mlp())
+    with pytest.raises(TypeError, match="but must be a type"):
+        tt.io.load(tmp_path / "m", new_mlp())
 
 
 @pytest.mark.parametrize(

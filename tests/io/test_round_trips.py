@@ -195,3 +195,12 @@ def test_a_loaded_tensor_does_not_follow_its_file(tmp_path):
     x = reloaded(tmp_path / "x.npy", tt.arange(4))
     np.lib.format.open_memmap(tmp_path / "x.npy")[:] = 9
     assert x.tolist() == [0, 1, 2, 3]
+
+
+def test_format_version_1_stays_readable(tmp_path):
+    header = """{"version": 1, "dtypes": {"weights": "Complex128"},
+        "tree": {"record": "Span", "fields": {"start": 4, "weights": {"tensor": "weights"}}}}"""
+    arrays = {"weights": np.array([[1.0, 2.0]])}
+    safetensors.numpy.save_file(arrays, tmp_path / "old", {"__typedtensor__": header})
+    expected = Span(4, tt.asarray([1 + 2j], dtype=tt.Complex128))
+    assert tt.tree.equal(tt.io.load(tmp_path / "old", Span), expected)

@@ -151,6 +151,14 @@ def test_recurrent_gradients_against_finite_differences(cls):
     assert tt.grad(loss)(tt.zeros((), dtype=Float64)).item() == pytest.approx(expected)
 
 
+def test_a_wrong_input_is_reported_in_mypys_words():
+    with pytest.raises(tt.ShapeError) as caught:
+        nn.LayerNorm.init(5)(tt.zeros((2, 6)))
+    assert str(caught.value) == (
+        "LayerNorm.__call__: x, axis -1 is 6, but D is 5 (from self). Give it the shape (2, 5)"
+    )
+
+
 def test_sizes_that_cannot_work():
     with pytest.raises(tt.ShapeError, match="heads is 4, but must divide width"):
         nn.MultiHeadAttention.init(KEY, 6, 4)

@@ -29,6 +29,15 @@ def test_clipping_hides_no_nan():
     assert optim.clip_by_global_norm([tt.asarray(math.nan), tt.ones(())], 1)[1].isnan().item()
 
 
+@pytest.mark.parametrize(
+    "clip", [optim.clip_by_global_norm, optim.clip_by_norm, optim.clip_by_average_norm]
+)
+def test_a_negative_limit_is_refused(clip):
+    clip(tt.ones((2,)), 1.0)
+    with pytest.raises(ValueError, match="max_norm is -1"):
+        clip(tt.ones((2,)), -1.0)
+
+
 def test_a_tree_without_floats():
     assert optim.global_norm({}, dtype=tt.Float64).item() == 0
     assert optim.clip_by_global_norm({"n": 1}, 1.0) == {"n": 1}

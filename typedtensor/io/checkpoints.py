@@ -9,7 +9,7 @@ from typing_extensions import TypeForm, TypeVar
 from typedtensor.core.hints import read_hint
 from typedtensor.core.nested_patterns import RecordOf
 from typedtensor.core.patterns import MISMATCHES, Check
-from typedtensor.core.trees import TreeError, describe
+from typedtensor.core.trees import TreeError, describe, flatten
 from typedtensor.io.atomic import replacing
 from typedtensor.io.errors import CorruptFileError
 from typedtensor.io.formats import DAMAGE, format_of
@@ -41,6 +41,11 @@ def load(path: str | os.PathLike[str], expected: TypeForm[T] | None = None) -> T
     from another library is a dict from names to tensors. Nothing is ever unpickled.
     """
     file = _as_path("io.load", path)
+    if flatten(expected)[0]:
+        raise TypeError(
+            f"io.load: expected is {describe(expected)}, but must be a type, "
+            "such as MLP[Literal[64], Literal[32]]"
+        )
     stored = _read(file)
     tree: T
     if expected is None:

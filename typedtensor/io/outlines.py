@@ -24,6 +24,7 @@ from typedtensor.core.containers import Entries, NamedItems, container_of
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.trees import describe, flatten
 from typedtensor.core.values import known_value
+from typedtensor.core.variable import Variable
 from typedtensor.io.formats import RESERVED_NAMES, SOLE_NAME, Contents
 from typedtensor.shapes.dtypes import DATA_DTYPES
 
@@ -173,6 +174,7 @@ def _static(value: object, path: tuple[object, ...]) -> Any:
         if value is builtin:
             return {"builtin": name}
     repair = "Convert it with tt.asarray" if hasattr(value, "__array__") else "Leave it out"
+    repair = "Save its .value" if isinstance(value, Variable) else repair
     raise _Unsavable(
         f"{_dotted(path) or 'the tree'} is {describe(value)}, which cannot be saved without "
         f"pickling. {repair}"

@@ -9,6 +9,7 @@ from typing import Any, Generic, Literal
 from typing_extensions import TypeVar
 
 from typedtensor import ops, random
+from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import B, Batch, D, H, I, K, M, N, O, S, T, V
 from typedtensor.nn.dense import attention, embedding, linear
@@ -47,6 +48,7 @@ class Linear(Generic[In, Out, F]):
         """Weights that keep the variance of the input, and a bias of zero."""
         return Linear(_weights(key, (n_in, n_out), dtype), ops.zeros((n_out,), dtype=dtype))
 
+    @checked
     def __call__(self, x: Tensor[tuple[*Batch, In], F]) -> Tensor[tuple[*Batch, Out], F]:
         return linear(x, self.weight, self.bias)
 
@@ -105,6 +107,7 @@ class Embedding(Generic[V, D, F]):
         """Normally distributed rows, with `scale` as the standard deviation."""
         return Embedding(random.normal(key, (n_ids, width), dtype=dtype) * scale)
 
+    @checked
     def __call__(self, ids: Tensor[tuple[*Batch], Integer]) -> Tensor[tuple[*Batch, D], F]:
         return embedding(self.weight, ids)
 
@@ -130,6 +133,7 @@ class MultiHeadAttention(Generic[D, H, F]):
         q, k, v, out = (Linear.init(each, width, width, dtype) for each in random.split(key, 4))
         return MultiHeadAttention(q, k, v, out, heads)
 
+    @checked
     def __call__(
         self,
         x: Tensor[tuple[*Batch, T, D], F],

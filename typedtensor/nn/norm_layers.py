@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from typedtensor import ops
+from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, C, D, N
 from typedtensor.nn.normalization import batch_norm, layer_norm, rms_norm
@@ -30,6 +31,7 @@ class LayerNorm(Generic[D, F]):
     ) -> LayerNorm[Dim[N], Chosen]:
         return LayerNorm(ops.ones((width,), dtype=dtype), ops.zeros((width,), dtype=dtype), eps)
 
+    @checked
     def __call__(self, x: Tensor[tuple[*Batch, D], F]) -> Tensor[tuple[*Batch, D], F]:
         return layer_norm(x, self.scale, self.bias, self.eps)
 
@@ -45,6 +47,7 @@ class RMSNorm(Generic[D, F]):
     def init(width: N, eps: float = 1e-6, dtype: type[Chosen] = FLOAT32) -> RMSNorm[Dim[N], Chosen]:
         return RMSNorm(ops.ones((width,), dtype=dtype), eps)
 
+    @checked
     def __call__(self, x: Tensor[tuple[*Batch, D], F]) -> Tensor[tuple[*Batch, D], F]:
         return rms_norm(x, self.scale, self.eps)
 
@@ -78,6 +81,7 @@ class BatchNorm(Generic[C, F]):
         scale, bias = ops.ones((channels,), dtype=dtype), ops.zeros((channels,), dtype=dtype)
         return BatchNorm(scale, bias, eps, momentum)
 
+    @checked
     def __call__(
         self, x: Tensor[tuple[*Batch, C], F], statistics: BatchStatistics[C, F], *, training: bool
     ) -> tuple[Tensor[tuple[*Batch, C], F], BatchStatistics[C, F]]:

@@ -25,6 +25,12 @@ Layout: TypeAlias = Literal["NHWC", "NCHW"]
 
 _ACROSS_PATCH = (4, 5)
 
+_PATCH_ORDER = {"NHWC": "NHWyxgi", "NCHW": "NgiyxHW"}
+"""The order in which the gradient of the patches is stored, with the image's last axis last.
+
+y and x cross a patch, g is a group, and i and o are the input and output channels of one group.
+"""
+
 
 @op(rules.conv2d)
 def conv2d(
@@ -38,18 +44,20 @@ def conv2d(
 ) -> Tensor[Any, F]:
     """The cross-correlation of images with `w`, which is `(height, width, in // groups, out)`."""
     *window, n_in, n_out = w.shape
-    patches = _patches(x, _sweeps(x, tuple(window), stride, padding, dilation, layout), 0)
-    # In the labels, g is a group, i and o are its channels, and y and x cross a patch.
-    at = layout.index("C")
+    # A matrix product and the overlapping sums of its gradient both want channels last. A depthwise
+    # convolution is no matrix product, and does best along the rows as they lie.
+    inner: Layout = layout if groups == n_out else "NHWC"
+    x = _relabelled(x, layout, inner)
+    patches = _patches(x, _sweeps(x, tuple(window), stride, padding, dilation, inner), 0)
+    at = inner.index("C")
     patches = raw.reshape(patches, (*patches.shape[:at], groups, n_in, *patches.shape[at + 1 :]))
     kernel = raw.reshape(w, (*window, n_in, groups, n_out // groups))
-    given = layout.replace("C", "gi") + "yx"
-    # The gradient of the patches is stored in this order, which keeps the image's last axis last.
-    stored = "NHWyxgi" if layout == "NHWC" else "NgiyxHW"
-    patches = raw.transpose(patches, [given.index(label) for label in stored])
-    terms = (stored, "yxigo", layout.replace("C", "go"))
-    result = bind(Contract(*[tuple(map(ord, term)) for term in terms]), patches, kernel)
-    return raw.reshape(result, (*result.shape[:at], n_out, *result.shape[at + 2 :]))
+
+    terms = _PATCH_ORDER[inner], "yxigo", inner.replace("C", "go")
+    patches = _relabelled(patches, inner.replace("C", "gi") + "yx", terms[0])
+    features = bind(Contract(*[tuple(map(ord, term)) for term in terms]), patches, kernel)
+    features = raw.reshape(features, (*features.shape[:at], n_out, *features.shape[at + 2 :]))
+    return _relabelled(features, inner, layout)
 
 
 @op(rules.pool)
@@ -113,3 +121,7 @@ def _patches(x: Tensor, along: Sequence[Any], filler: Number) -> Tensor:
     for sweep in along:
         x = bind(Window(sweep.axis, sweep.size, sweep.stride, sweep.dilation), x)
     return x
+
+
+def _relabelled(x: Tensor, labels: str, order: str) -> Tensor:
+    return raw.transpose(x, [labels.index(label) for label in order])

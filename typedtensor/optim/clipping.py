@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from typedtensor import ops
 from typedtensor.core.tensor import Tensor
+from typedtensor.ir.structural import Number
 from typedtensor.nn.variables import FLOAT32, F, S
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
@@ -29,19 +30,24 @@ def clip_by_global_norm(tree: _Tree, max_norm: Setting) -> _Tree:
     return clipped
 
 
-@op(rules.along_axis)
+def _is_negative(max_norm: Number) -> bool:
+    """Such a limit must reach the op as a constant, to be refused."""
+    return max_norm.real < 0
+
+
+@op(rules.along_axis, is_constant=_is_negative)
 def clip_by_norm(
     x: Tensor[S, F], max_norm: Tensor[Rank0, F] | float, axis: int | tuple[int, ...] | None = None
 ) -> Tensor[S, F]:
     """`x`, scaled down wherever its Euclidean norm over `axis` exceeds `max_norm`."""
     squares = ops.sum(_squares(x), axis=axis, keepdims=True)
-    return _limited(x, squares, raw.tensor(max_norm, x.dtype))
+    return _limited(x, squares, _limit("clip_by_norm", max_norm))
 
 
-@op()
+@op(is_constant=_is_negative)
 def clip_by_average_norm(x: Tensor[S, F], max_norm: Tensor[Rank0, F] | float) -> Tensor[S, F]:
     """`x`, scaled down if its Euclidean norm divided by `x.size` exceeds `max_norm`."""
-    limit: Tensor = raw.cast(raw.tensor(max_norm, x.dtype), Float64) * x.size
+    limit: Tensor = _limit("clip_by_average_norm", max_norm) * x.size
     return _limited(x, ops.sum(_squares(x)), limit)
 
 
@@ -54,6 +60,11 @@ def _global_norm(rows: Rows, dtype: type[DType]) -> Tensor:
 def _clip_together(rows: Rows, limit: Tensor) -> tuple[Tensor, ...]:
     squares = _sum_of_squares(rows)
     return tuple([_limited(leaf, squares, limit) for (leaf,) in rows])
+
+
+def _limit(caller: str, max_norm: Tensor | float) -> Tensor:
+    value = raw.constant_value(max_norm)
+    return raw.cast(setting(f"{caller}: max_norm", max_norm if value is None else value), Float64)
 
 
 def _sum_of_squares(rows: Sequence[tuple[Tensor, ...]]) -> Tensor:
