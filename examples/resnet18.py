@@ -15,12 +15,13 @@ from typing import Generic, Literal as L
 import numpy as np
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageOps
+from typing_extensions import TypeAliasType
 
 import typedtensor as tt
 from typedtensor import Add, Div, Float32, Tensor, UInt8, nn
 from typedtensor.dims import B, C, H, I, K, O, P, S, W
 
-Maps = Tensor[tuple[B, H, W, C], Float32]
+Maps = TypeAliasType("Maps", Tensor[tuple[B, H, W, C], Float32], type_params=(B, H, W, C))
 
 
 @dataclass(frozen=True)
