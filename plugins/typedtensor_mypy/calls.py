@@ -82,14 +82,6 @@ def display_name(signature: CallableType) -> str:
     return f"{owner.partition('[')[0]}.{name}" if owner else name
 
 
-def expect_same(site: Site, name: str, expected: Type, actual: Type) -> bool:
-    """Raises if two values differ in shape or dtype. False if they differ in some other way."""
-    matcher = Matcher(site.types, by_field=True)
-    is_covered = matcher.match(name, expected, actual)
-    matcher.bindings.solve()
-    return is_covered or is_subtype(actual, expected)
-
-
 def _variables(signature: CallableType, receiver: Type | None) -> list[TypeVarLikeType]:
     """Those that the signature declares, and the jaxtyping names that are not the caller's own."""
     callers = set(walk(receiver)) if receiver is not None else set()

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import typedtensor
 from typedtensor.shapes import dtypes, rules
 from typedtensor.shapes.operand import Outcome
 from typedtensor_mypy import names
 
-LIBRARY_FOLDER = Path(typedtensor.__file__).parent
+LIBRARY_FOLDER = Path(dtypes.__file__).parents[1]
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,10 @@ from mypy.types import (
     get_proper_type,
 )
 
+from typedtensor.shapes import transform_checks
 from typedtensor.shapes.dtypes import Bool, DType, Integer
-from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.symbolic import Dim, Undecidable
 from typedtensor_mypy import transforms, trees
-from typedtensor_mypy.calls import expect_same
 from typedtensor_mypy.displays import written_items
 from typedtensor_mypy.queries import ANY, is_tensor
 from typedtensor_mypy.sites import Argument, Given, Site
@@ -41,9 +40,7 @@ def fold(site: Site, given: Given) -> Type:
 
 def while_loop(site: Site, given: Given) -> Type:
     carry = _carry(site, given[2])
-    _expect_scalar(
-        site, "the result of the test", site.call_with(site.source(given[0]), [carry]), Bool
-    )
+    _expect_scalar(site, "the result of test", site.call_with(site.source(given[0]), [carry]), Bool)
     _keep_carry(site, "while_loop", carry, site.call_with(site.source(given[1]), [carry]))
     return carry
 
@@ -99,18 +96,19 @@ def _step(site: Site, given: Given) -> tuple[Type, Dim, ProperType]:
     if (length := given.named("length")) is not None:
         sizes.append(("length", to_dim(length.type)))
     xs = given.at(2)
+    if xs is not None and is_tensor(xs.type):
+        transform_checks.check_has_rows(site.types.operand("xs", xs.type))
     item = NoneType() if xs is None else trees.unstack(site.types, "xs", xs.type, 0, sizes)
     return (
         carry,
-        transforms.common_size(sizes),
+        transform_checks.shared_size(sizes),
         site.call_with(site.source(given[0]), [carry, item]),
     )
 
 
 def _keep_carry(site: Site, loop: str, carry: Type, new_carry: Type) -> None:
     try:
-        if not expect_same(site, "the new carry", carry, trees.with_tensors(site.types, new_carry)):
-            raise ShapeError("the new carry must have the structure of init")
+        trees.expect_alike(site.types, "the new carry", new_carry, "init", carry)
     except MISFITS as error:
         site.report(loop, error)
 
@@ -120,22 +118,19 @@ def _branches(site: Site, functions: list[Argument], operands: list[Argument]) -
         operand.type if operand.expression is None else site.infer(operand.expression)
         for operand in operands
     ]
-    results = [
-        trees.with_tensors(site.types, site.call_with(site.source(function), given))
-        for function in functions
-    ]
-    known = [
-        (f.name, result) for f, result in zip(functions, results, strict=True) if not is_any(result)
-    ]
+    results = [(f.name, site.call_with(site.source(f), given)) for f in functions]
+    known = [(name, result) for name, result in results if not is_any(result)]
+    if not known:
+        return ANY
+    first, model = known[0][0], trees.with_tensors(site.types, known[0][1])
     for name, result in known[1:]:
-        if not expect_same(site, f"the result of {name}", known[0][1], result):
-            raise ShapeError(f"the results of {known[0][0]} and {name} must have one structure")
-    return known[0][1] if known else ANY
+        trees.expect_alike(site.types, f"the result of {name}", result, f"that of {first}", model)
+    return model
 
 
 def _expect_scalar(site: Site, name: str, typ: ProperType, dtype: type[DType]) -> None:
     if is_tensor(typ):
-        expect_same(site, name, site.types.tensor((), site.types.from_dtype(dtype)), typ)
+        transform_checks.check_selector(site.types.operand(name, typ), dtype)
 
 
 CONTROL: dict[str, Callable[[Site, Given], Type]] = {

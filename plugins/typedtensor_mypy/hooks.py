@@ -235,6 +235,8 @@ class TypedTensorPlugin(Plugin):
         if symbol is None or not isinstance(symbol.node, TypeInfo):
             return "@" in owner
         method = symbol.node.get(member)
+        if member == "__call__" and symbol.node.is_generic():
+            return True  # its whole signature may be a type argument
         return method is not None and _speaks_of_dims(method.type)
 
     def _is_number(self, owner: str) -> bool:

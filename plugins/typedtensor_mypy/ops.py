@@ -171,7 +171,7 @@ def _result_type(
     for result in results:
         if result.axis_order is not None:
             site.fail(f"{op.name}: {result.axis_order}", names.AXIS_ORDER_CODE)
-    if op.name in exactness.DIVIDING_OPS and isinstance(values[0], Operand):
+    if op.name in exactness.DIVIDING_OPS and isinstance(values[0], Operand) and results:
         exactness.learn(site, values[0].shape, [result.shape for result in results])
     if not isinstance(outcome, list):
         return _tensor_type(site, results[0], declared)
@@ -185,7 +185,9 @@ def _result_type(
             or declared
         )
     item = declared.args[0] if is_named(declared, names.TUPLE) else ANY
-    return site.types.tuple_of(_tensor_type(site, result, item) for result in results)
+    items = [_tensor_type(site, result, item) for result in results]
+    is_repeated = any(result.is_repeated for result in results)
+    return site.types.instance(names.TUPLE, items[0]) if is_repeated else site.types.tuple_of(items)
 
 
 def _tensor_type(site: Site, result: Result, declared: Type) -> Instance:

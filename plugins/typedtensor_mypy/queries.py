@@ -139,22 +139,21 @@ def has_dim_variable(typ: Type) -> bool:
 
 
 def fields_of(info: TypeInfo) -> dict[str, Var]:
-    """The annotated attributes of a class's instances, those of its bases first."""
+    """The attributes of a class's instances: a record's in their order, and others by name."""
+    # The cache keeps a class's symbols sorted, so their own order cannot be relied on.
+    if "namedtuple" in info.metadata:
+        ordered = info.metadata["namedtuple"]["fields"]
+    elif "dataclass" in info.metadata:
+        ordered = [attribute["name"] for attribute in info.metadata["dataclass"]["attributes"]]
+    else:
+        own = [base for base in info.mro if not names.is_foreign(base.fullname)]
+        ordered = sorted(name for base in own for name in base.names if name.isidentifier())
+    symbols = {name: info.get(name) for name in ordered if not name.startswith("__")}
     return {
         name: symbol.node
-        for base in reversed(info.mro)
-        if not names.is_foreign(base.fullname)
-        for name, symbol in base.names.items()
-        if isinstance(symbol.node, Var)
-        and not symbol.node.is_classvar
-        and _is_field_name(name, base)
+        for name, symbol in symbols.items()
+        if symbol and isinstance(symbol.node, Var) and not symbol.node.is_classvar
     }
-
-
-def _is_field_name(name: str, info: TypeInfo) -> bool:
-    if "namedtuple" in info.metadata:
-        return name in info.metadata["namedtuple"]["fields"]
-    return name.isidentifier() and not name.startswith("__")
 
 
 def field_types(record: Instance) -> dict[str, Type]:

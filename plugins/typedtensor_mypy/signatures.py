@@ -38,7 +38,7 @@ def replace(site: Site, ctx: FunctionSigContext) -> CallableType:
 
 def op_function(site: Site, op: Op, ctx: FunctionSigContext) -> CallableType:
     signature = ctx.default_signature
-    verdict = ops.check_op(site, op, signature, site.arguments(signature, ctx.args))
+    verdict = ops.check_op(site, op, signature, site.arguments(signature, ctx.args, op.parameters))
     return signature.copy_modified(
         arg_types=verdict.parameters, ret_type=verdict.result, variables=[]
     )
@@ -51,7 +51,7 @@ def op_method(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
         return bound
     receiver = Argument(op.parameters[0], 0, site.whole_receiver(ctx.type))
     verdict = ops.check_op(
-        site, op, signature, [receiver, *site.arguments(signature, [[], *ctx.args])]
+        site, op, signature, [receiver, *site.arguments(signature, [[], *ctx.args], op.parameters)]
     )
     return bound.copy_modified(
         arg_types=verdict.parameters[1:], ret_type=verdict.result, variables=[]
@@ -121,7 +121,7 @@ def higher_order(
         return signature
     except MISFITS as error:
         site.report(name, error)
-        return signature
+        return site.accepting(signature, site.failed)
     return site.accepting(signature, result)
 
 

@@ -159,8 +159,16 @@ class Site:
             return typ
         return receiver
 
-    def arguments(self, signature: CallableType, actuals: list[list[Expression]]) -> list[Argument]:
-        """The arguments of this call. A lambda has no type until it is called."""
+    def arguments(
+        self,
+        signature: CallableType,
+        actuals: list[list[Expression]],
+        parameters: Sequence[str] = (),
+    ) -> list[Argument]:
+        """The arguments of this call. A lambda has no type until it is called.
+
+        `parameters` gives the names that mypy drops, those before a `/`.
+        """
         call = self.context
         written = call if isinstance(call, CallExpr) else CallExpr(self.value(ANY), [], [], [])
         kinds = dict(zip(written.args, written.arg_kinds, strict=True))
@@ -168,7 +176,8 @@ class Site:
         expander = ArgTypeExpander(self.checker.expr_checker.argument_infer_context())
         found = []
         for position, expressions in enumerate(actuals):
-            parameter, parameter_kind = signature.arg_names[position], signature.arg_kinds[position]
+            parameter = (parameters or signature.arg_names)[position]
+            parameter_kind = signature.arg_kinds[position]
             for index, expression in enumerate(expressions):
                 name = keywords.get(expression) or parameter or f"argument {position + 1}"
                 name += f"[{index}]" if parameter_kind == ARG_STAR else ""
@@ -254,6 +263,11 @@ class Site:
                     watcher.__exit__(None, None, None)
                     restore.callback(watcher.__enter__)
             self.checker.fail(message, self.context, code=code)
+
+    @property
+    def failed(self) -> Type:
+        """The result of a call that was reported. Unlike `Any`, returning it is no second error."""
+        return self.types.instance(names.STACKED, ANY, ANY)
 
     def report(self, function: str, error: Exception) -> None:
         code = names.DTYPE_CODE if isinstance(error, DTypeError) else names.SHAPE_CODE

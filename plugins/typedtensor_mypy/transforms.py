@@ -1,11 +1,10 @@
 """The types of calls through `grad`, `vmap`, `compose`, `partial` and their kin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mypy.nodes import ARG_NAMED, ARG_POS, Expression
 from mypy.types import (
-    AnyType,
     CallableType,
     Instance,
     ProperType,
@@ -14,25 +13,20 @@ from mypy.types import (
     get_proper_type,
 )
 
-from typedtensor.shapes.dtype_patterns import satisfies
-from typedtensor.shapes.dtypes import Floating
-from typedtensor.shapes.errors import DTypeError, ShapeError
+from typedtensor.shapes import transform_checks
+from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.symbolic import (
-    UNKNOWN,
     UNKNOWN_AXES,
-    Dim,
     Rest,
     Undecidable,
-    format_shape,
-    may_equal,
 )
 from typedtensor_mypy import recipes, trees
-from typedtensor_mypy.calls import expect_same
 from typedtensor_mypy.queries import ANY, is_plain_tuple, is_tensor
 from typedtensor_mypy.recipes import Recipe
 from typedtensor_mypy.sites import Given, Site
-from typedtensor_mypy.translation import to_shape
+from typedtensor_mypy.translation import to_dim, to_shape
 from typedtensor_mypy.unions import MISFITS
+from typedtensor_mypy.values import scalar_of
 
 
 class Passed(NamedTuple):
@@ -58,7 +52,7 @@ def apply(site: Site, transformed: Instance, passed: Passed) -> Type:
         return ANY
     except MISFITS as error:
         site.report(recipe.transform, error)
-        return ANY
+        return site.failed
 
 
 def check_loss(site: Site, result: Type, has_aux: object) -> tuple[Type, Type]:
@@ -66,19 +60,13 @@ def check_loss(site: Site, result: Type, has_aux: object) -> tuple[Type, Type]:
     loss, aux = (
         pair_of(result, "the loss and the aux") if has_aux else (get_proper_type(result), ANY)
     )
-    if isinstance(loss, AnyType):
-        return loss, aux
-    if not is_tensor(loss):
-        repair = ". To return more beside it, pass has_aux=True" if is_plain_tuple(loss) else ""
-        raise ShapeError(f"the function must return one floating tensor of shape (){repair}")
-    operand = site.types.operand("the result", loss)
-    if operand.shape not in ((), (UNKNOWN_AXES,)):
+    if is_tensor(loss):
+        transform_checks.check_loss(site.types.operand("the result", loss))
+    elif isinstance(loss, TupleType) or scalar_of(loss, None) is not None:
         raise ShapeError(
-            f"the result has shape {format_shape(operand.shape)}, but must have shape (). "
-            "Reduce it, as with .sum() or .mean(), or use jacobian"
+            "the function must return one tensor. "
+            "To return more, give (value, aux) and pass has_aux=True"
         )
-    if not satisfies(operand.dtype, Floating):
-        raise DTypeError(f"the result is {operand.dtype}, but must be Floating")
     return loss, aux
 
 
@@ -91,21 +79,11 @@ def pair_of(result: Type, parts: str) -> tuple[ProperType, ProperType]:
     return ANY, ANY
 
 
-def common_size(sizes: Sequence[tuple[str, Dim]]) -> Dim:
-    known = [(place, size) for place, size in sizes if size is not UNKNOWN]
-    for place, size in known:
-        if not may_equal(size, known[0][1]):
-            raise ShapeError(f"{place} is {size}, but {known[0][0]} is {known[0][1]}")
-    return known[0][1] if known else UNKNOWN
-
-
 def jvp(site: Site, given: Given) -> Type:
-    primals, tangents = (
-        get_proper_type(trees.with_tensors(site.types, given[i].type)) for i in (1, 2)
-    )
-    if not isinstance(primals, TupleType):
+    if not isinstance(given[1].type, TupleType):
         raise Undecidable
-    expect_same(site, "tangents", primals, tangents)
+    primals = site.types.tuple_of(trees.with_tensors(site.types, p) for p in given[1].type.items)
+    trees.expect_alike(site.types, "tangents", given[2].type, "primals", primals)
     result = site.call_with(site.source(given[0]), primals.items)
     if _has_aux(given):
         value, aux = pair_of(result, "the result and the aux")
@@ -176,7 +154,7 @@ def _jacobian(site: Site, recipe: Recipe, passed: Passed) -> Type:
 
 
 def _vmap(site: Site, recipe: Recipe, passed: Passed) -> Type:
-    sizes: list[tuple[str, Dim]] = []
+    sizes = [("axis_size", to_dim(recipe.options.get("axis_size", ANY)))]
 
     def remove_axis(path: str, tree: Type, axis: int) -> Type:
         return trees.unstack(site.types, path, tree, axis, sizes)
@@ -195,9 +173,12 @@ def _vmap(site: Site, recipe: Recipe, passed: Passed) -> Type:
     pairs = enumerate(zip(passed.positional, each, strict=True))
     examples = Passed(
         [example(f"args[{index}]", *pair) for index, pair in pairs],
-        {name: example(name, argument, 0) for name, argument in passed.keywords.items()},
+        {
+            name: example(f"kwargs[{name!r}]", argument, 0)
+            for name, argument in passed.keywords.items()
+        },
     )
-    size = common_size(sizes)
+    size = transform_checks.shared_size(sizes)
     result = examples.to(site, recipe.functions[0])
 
     def add_axis(path: str, tree: Type, axis: int) -> Type:

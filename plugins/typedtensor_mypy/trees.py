@@ -17,11 +17,12 @@ from mypy.types import (
 )
 from mypy.typevars import fill_typevars
 
-from typedtensor.shapes.errors import TypedTensorError
+from typedtensor.shapes.errors import ShapeError, TypedTensorError
 from typedtensor.shapes.operand import Operand
 from typedtensor.shapes.rules.axes import exposed, inserted, replaced
 from typedtensor.shapes.rules.result_dtypes import dtype_of_scalars
 from typedtensor.shapes.symbolic import UNKNOWN_AXES, Dim, Undecidable
+from typedtensor.shapes.transform_checks import axis_label, check_alike, check_mapped_axis
 from typedtensor_mypy import names
 from typedtensor_mypy.matching import Matcher
 from typedtensor_mypy.queries import (
@@ -31,6 +32,7 @@ from typedtensor_mypy.queries import (
     is_named,
     is_plain_tuple,
     is_tensor,
+    members,
     mentions_tensor,
     walk,
 )
@@ -102,6 +104,24 @@ def leaves(types: Translator, path: str, tree: Type) -> dict[str, Instance]:
     return found
 
 
+def expect_alike(types: Translator, path: str, tree: Type, model_path: str, model: Type) -> None:
+    """Raises if a tree differs from its model. A Python scalar takes the dtype that it meets."""
+    expected = leaves(types, "", model)
+    for option in members(tree):
+        found = leaves(types, "", option)
+        for place in filter(expected.__contains__, found):
+            value, like = types.operand(path + place, found[place]), expected[place]
+            check_alike(value, types.operand(model_path + place, like))
+        if found.keys() != expected.keys() and _is_spelt_out(option) and _is_spelt_out(model):
+            raise ShapeError(f"{path} must have the structure of {model_path}")
+
+
+def _is_spelt_out(tree: Type) -> bool:
+    return is_tensor(tree := get_proper_type(tree)) or (
+        is_plain_tuple(tree) and all(map(_is_spelt_out, tree.items))
+    )
+
+
 def with_tensors(types: Translator, tree: Type) -> Type:
     """The tree with its Python scalars made tensors, as a carry or a differentiated argument is."""
     tree = get_proper_type(tree)
@@ -135,7 +155,7 @@ def stack(types: Translator, tree: Type, size: Dim, axis: Dim = 0) -> Type:
 
 
 def unstack(
-    types: Translator, path: str, tree: Type, axis: Dim, sizes: list[tuple[str, Dim]]
+    types: Translator, path: str, tree: Type, axis: int, sizes: list[tuple[str, Dim]]
 ) -> Type:
     """The tree without one axis of each tensor. The sizes of those axes are added to `sizes`."""
     found: list[tuple[str, Dim]] = []
@@ -147,7 +167,7 @@ def unstack(
             shape = replaced(operand.shape, operand.position(axis))
         except Undecidable:
             return types.tensor((UNKNOWN_AXES,), tensor.args[1])
-        found.append((f"{leaf_path}, axis {axis}", operand.size(axis)))
+        found.append((axis_label(leaf_path, operand.position(axis)), operand.size(axis)))
         return types.tensor(shape, tensor.args[1])
 
     def unknown(record: ProperType) -> Type:
@@ -165,9 +185,8 @@ def unstack(
     return result
 
 
-def _with_axis(operand: Operand, axis: Dim) -> Operand:
-    if not isinstance(axis, int):
-        raise Undecidable
+def _with_axis(operand: Operand, axis: int) -> Operand:
+    check_mapped_axis(operand, axis)
     return exposed(operand, leading=axis + 1) if axis >= 0 else exposed(operand, trailing=-axis)
 
 

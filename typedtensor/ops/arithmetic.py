@@ -11,7 +11,7 @@ from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.ops.generics import InexactT, NumericT, OrderedT, RealT, S
 from typedtensor.ops.raw import Scalar
 from typedtensor.shapes import rules
-from typedtensor.shapes.dtypes import Bool, Integer, Numeric, SignedInteger
+from typedtensor.shapes.dtypes import Bool, Integer, SignedInteger
 
 _EASY_EXPONENTS = frozenset({-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4})
 """Those for which a few products or a root are as accurate as a general power."""
@@ -130,7 +130,7 @@ def positive(x: Tensor[S, NumericT]) -> Tensor[S, NumericT]:
 
 
 @op(rules.real_valued)
-def abs(x: Tensor[S, Numeric]) -> Tensor[S, Any]:
+def abs(x: Tensor[S, NumericT]) -> Tensor[S, Any]:
     """The magnitude, which is real for a complex `x`.
 
     >>> tt.abs(tt.asarray([3 + 4j, -1])).tolist()

@@ -9,6 +9,7 @@ from typedtensor.ir import elementwise as ew
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.ops.generics import (
+    BoolT,
     D,
     NumericT,
     RealT,
@@ -17,7 +18,7 @@ from typedtensor.ops.generics import (
 from typedtensor.ops.raw import Scalar
 from typedtensor.shapes import rules
 from typedtensor.shapes.arithmetic import Rank0
-from typedtensor.shapes.dtypes import Bool, Complex, Float64, Inexact, Numeric
+from typedtensor.shapes.dtypes import Bool, Complex, Float64, Inexact
 
 
 @op(rules.broadcast)
@@ -83,7 +84,7 @@ def greater_equal(
 
 
 @op()
-def isnan(x: Tensor[S, Numeric]) -> Tensor[S, Bool]:
+def isnan(x: Tensor[S, NumericT]) -> Tensor[S, Bool]:
     """Whether each element, or either part of a complex one, is NaN.
 
     >>> tt.isnan(tt.asarray([1.0, math.inf, math.nan])).tolist()
@@ -93,7 +94,7 @@ def isnan(x: Tensor[S, Numeric]) -> Tensor[S, Bool]:
 
 
 @op()
-def isinf(x: Tensor[S, Numeric]) -> Tensor[S, Bool]:
+def isinf(x: Tensor[S, NumericT]) -> Tensor[S, Bool]:
     """Whether each element, or either part of a complex one, is infinite.
 
     >>> tt.isinf(tt.asarray([1.0, -math.inf, math.nan])).tolist()
@@ -107,7 +108,7 @@ def isinf(x: Tensor[S, Numeric]) -> Tensor[S, Bool]:
 
 
 @op()
-def isfinite(x: Tensor[S, Numeric]) -> Tensor[S, Bool]:
+def isfinite(x: Tensor[S, NumericT]) -> Tensor[S, Bool]:
     """Whether each element is neither infinite nor NaN.
 
     >>> tt.isfinite(tt.asarray([1.0, math.inf, math.nan])).tolist()
@@ -159,7 +160,7 @@ def array_equal(
 
 @op(rules.where)
 def where(
-    condition: Tensor[Any, Bool], x: Tensor[Any, D] | Scalar, y: Tensor[Any, D] | Scalar
+    condition: Tensor[Any, BoolT], x: Tensor[Any, D] | Scalar, y: Tensor[Any, D] | Scalar
 ) -> Tensor[Any, D]:
     """`x` where the condition holds, and `y` elsewhere. The other leaks no NaN into a gradient.
 

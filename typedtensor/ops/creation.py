@@ -11,13 +11,13 @@ from typedtensor.ops import raw
 from typedtensor.ops.arguments import plain
 from typedtensor.ops.conversion import astype
 from typedtensor.ops.decorator import op
-from typedtensor.ops.generics import Chosen, ChosenOrFloat32, FloatingOrFloat32, Ints, S
+from typedtensor.ops.generics import Chosen, ChosenOrFloat32, FloatingOrFloat32, IntegerT, Ints, S
 from typedtensor.ops.joining import stack
 from typedtensor.ops.raw import Scalar
 from typedtensor.ops.scalar_operands import SCALAR_TYPES
 from typedtensor.shapes import rules
 from typedtensor.shapes.arithmetic import Rank0
-from typedtensor.shapes.dtypes import DType, Float32, Float64, Integer, UInt64
+from typedtensor.shapes.dtypes import DType, Float32, Float64, UInt64
 from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.symbolic import Undecidable
 
@@ -171,7 +171,7 @@ def eye(
 
 @op(rules.one_hot)
 def one_hot(
-    labels: Tensor[Any, Integer],
+    labels: Tensor[Any, IntegerT],
     depth: int,
     axis: int = -1,
     dtype: type[ChosenOrFloat32] = Float32,  # type: ignore[assignment]

@@ -26,6 +26,7 @@ InexactT = TypeVar("InexactT", bound=Inexact, default=Any)
 FloatingT = TypeVar("FloatingT", bound=Floating, default=Any)
 IntegerT = TypeVar("IntegerT", bound=Integer, default=Any)
 OrderedT = TypeVar("OrderedT", bound=Real | Bool, default=Any)
+BoolT = TypeVar("BoolT", bound=Bool, default=Any)
 BitsT = TypeVar("BitsT", bound=Integer | Bool, default=Any)
 
 Chosen = TypeVar("Chosen", bound=DType, default=Any)

@@ -9,6 +9,7 @@ from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
 from typedtensor.ops.generics import (
     BitsT,
+    BoolT,
     IntegerT,
     S,
 )
@@ -18,7 +19,7 @@ from typedtensor.shapes.dtypes import Bool
 
 
 @op(rules.broadcast)
-def logical_and(x: Tensor[Any, Bool] | Scalar, y: Tensor[Any, Bool] | Scalar) -> Tensor[Any, Bool]:
+def logical_and(x: Tensor[Any, BoolT] | Scalar, y: Tensor[Any, Bool] | Scalar) -> Tensor[Any, Bool]:
     """Whether both hold.
 
     >>> tt.logical_and(tt.asarray([True, False]), True).tolist()
@@ -28,7 +29,7 @@ def logical_and(x: Tensor[Any, Bool] | Scalar, y: Tensor[Any, Bool] | Scalar) ->
 
 
 @op(rules.broadcast)
-def logical_or(x: Tensor[Any, Bool] | Scalar, y: Tensor[Any, Bool] | Scalar) -> Tensor[Any, Bool]:
+def logical_or(x: Tensor[Any, BoolT] | Scalar, y: Tensor[Any, Bool] | Scalar) -> Tensor[Any, Bool]:
     """Whether either holds.
 
     >>> tt.logical_or(tt.asarray([True, False]), True).tolist()
@@ -38,7 +39,7 @@ def logical_or(x: Tensor[Any, Bool] | Scalar, y: Tensor[Any, Bool] | Scalar) -> 
 
 
 @op(rules.broadcast)
-def logical_xor(x: Tensor[Any, Bool] | Scalar, y: Tensor[Any, Bool] | Scalar) -> Tensor[Any, Bool]:
+def logical_xor(x: Tensor[Any, BoolT] | Scalar, y: Tensor[Any, Bool] | Scalar) -> Tensor[Any, Bool]:
     """Whether exactly one holds.
 
     >>> tt.logical_xor(tt.asarray([True, False]), True).tolist()
@@ -48,7 +49,7 @@ def logical_xor(x: Tensor[Any, Bool] | Scalar, y: Tensor[Any, Bool] | Scalar) ->
 
 
 @op()
-def logical_not(x: Tensor[S, Bool]) -> Tensor[S, Bool]:
+def logical_not(x: Tensor[S, BoolT]) -> Tensor[S, Bool]:
     """Whether `x` does not hold.
 
     >>> tt.logical_not(tt.asarray([True, False])).tolist()

@@ -17,7 +17,7 @@ from typedtensor.ops.comparison import isfinite
 from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.ops.generics import FloatingT, InexactT, Ints, OrderedT
 from typedtensor.shapes import rules
-from typedtensor.shapes.dtypes import Bool, Complex, Inexact, Int32, Int64, Numeric, Real
+from typedtensor.shapes.dtypes import Bool, Complex, Int32, Int64, Numeric
 from typedtensor.shapes.rules.result_dtypes import dtype_of_sums
 
 
@@ -61,7 +61,7 @@ def mean(
 @op(rules.real_reduction)
 @rounds_once
 def var(
-    x: Tensor[Any, Inexact], axis: Ints | None = None, keepdims: bool = False, ddof: float = 0
+    x: Tensor[Any, InexactT], axis: Ints | None = None, keepdims: bool = False, ddof: float = 0
 ) -> Tensor[Any, Any]:
     """The squared distances from the mean, summed and divided by their number less `ddof`.
 
@@ -81,7 +81,7 @@ def var(
 @op(rules.real_reduction)
 @rounds_once
 def std(
-    x: Tensor[Any, Inexact], axis: Ints | None = None, keepdims: bool = False, ddof: float = 0
+    x: Tensor[Any, InexactT], axis: Ints | None = None, keepdims: bool = False, ddof: float = 0
 ) -> Tensor[Any, Any]:
     """The standard deviation: the square root of `var`.
 
@@ -160,7 +160,7 @@ def logsumexp(
 
 @op(rules.nonempty_reduction)
 def argmax(
-    x: Tensor[Any, Real | Bool], axis: int | None = None, keepdims: bool = False
+    x: Tensor[Any, OrderedT], axis: int | None = None, keepdims: bool = False
 ) -> Tensor[Any, Int64]:
     """The position of the first NaN, or else of the first maximum. No axis means `x.flatten()`.
 
@@ -172,7 +172,7 @@ def argmax(
 
 @op(rules.nonempty_reduction)
 def argmin(
-    x: Tensor[Any, Real | Bool], axis: int | None = None, keepdims: bool = False
+    x: Tensor[Any, OrderedT], axis: int | None = None, keepdims: bool = False
 ) -> Tensor[Any, Int64]:
     """The position of the first NaN, or else of the first minimum. No axis means `x.flatten()`.
 

@@ -26,7 +26,6 @@ from typedtensor.shapes.dtypes import (
     Floating,
     Int32,
     Int64,
-    Real,
     UInt8,
     UInt32,
     computing_dtype,
@@ -51,9 +50,7 @@ def sort(x: Tensor[S, OrderedT], axis: int = -1, descending: bool = False) -> Te
 
 
 @op(rules.along_axis)
-def argsort(
-    x: Tensor[S, Real | Bool], axis: int = -1, descending: bool = False
-) -> Tensor[S, Int64]:
+def argsort(x: Tensor[S, OrderedT], axis: int = -1, descending: bool = False) -> Tensor[S, Int64]:
     """The positions that put the elements in order along an axis. Ties keep their order.
 
     >>> tt.asarray([3, 1, 3]).argsort(descending=True).tolist()

@@ -194,7 +194,7 @@ class Bindings:
             )
         for axis, dim, sizes in _align(declared, actual):
             expected = self.shape((dim,))
-            if _shapes_match(expected, sizes):
+            if shapes_match(expected, sizes):
                 continue
             if isinstance(dim, Rest):
                 found = f"{name} has {format_shape(sizes)} for {dim}"
@@ -305,10 +305,19 @@ def _align(declared: Shape, actual: Shape) -> Iterator[tuple[int, Dim, Shape]]:
             yield index, dim, actual[index : len(actual) + from_end + 1]
 
 
-def _shapes_match(a: Shape, b: Shape) -> bool:
-    if UNKNOWN_AXES in a or UNKNOWN_AXES in b:
+def shapes_match(a: Shape, b: Shape) -> bool:
+    """Whether two shapes can be the same, given what is unknown in them."""
+    if UNKNOWN_AXES not in a:
+        a, b = b, a
+    if UNKNOWN_AXES not in a:
+        return len(a) == len(b) and all(map(may_equal, a, b))
+    before = a.index(UNKNOWN_AXES)
+    after = len(a) - before - 1
+    if rest_index(b) is not None:
         return True
-    return len(a) == len(b) and all(map(may_equal, a, b))
+    return len(b) >= before + after and all(
+        map(may_equal, a[:before] + a[before + 1 :], b[:before] + b[len(b) - after :])
+    )
 
 
 def _reordering(actual: Shape, expected: Shape) -> tuple[int, ...] | None:

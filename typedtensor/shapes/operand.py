@@ -14,6 +14,7 @@ are literals or dtype names.
 
 **Annotations** are checked first, by `binding.Bindings`: each dtype variable binds once and within
 its bound, as do dims that are written out. A scalar given for `Tensor[Any, F] | float` must fit F.
+A method states its first operand's constraint as a TypeVar, or mypy adds an error of its own.
 
 **A rule** is a plain function. Its parameters are some of the op's, matched by name, and it is
 given all of them. A tensor or array arrives as an `Operand`, a list as a tuple, `*args` as one
@@ -107,6 +108,9 @@ class Result:
 
     axis_order: str | None = None
     """A message that mypy reports as `tensor-axis-order`. The run time ignores it."""
+
+    is_repeated: bool = False
+    """In a list of its own, stands for any number of such results. Only mypy meets this."""
 
 
 Outcome: TypeAlias = Shape | Result | list[Shape | Result] | None

@@ -155,7 +155,10 @@ class Polynomial(Symbolic):
 
     def __repr__(self) -> str:
         ordered = sorted(self.terms, key=lambda term: term[1] < 0)
-        return " + ".join(_format_term(*term) for term in ordered).replace("+ -", "- ")
+        first, *others = (_format_term(*term) for term in ordered)
+        if first.startswith("-") and "//" in first:
+            first = f"-({first[1:]})"
+        return " + ".join([first, *others]).replace("+ -", "- ")
 
 
 def symbol(name: str, key: str | None = None, origin: object = None) -> Polynomial:

@@ -18,6 +18,7 @@ from typedtensor.shapes.symbolic import (
     UNKNOWN_AXES,
     Dim,
     Shape,
+    Symbolic,
     Undecidable,
     equal_if_exact,
     format_shape,
@@ -43,7 +44,8 @@ def stack(tensors: tuple[Operand, ...], axis: Dim) -> Shape:
 
 
 def unstack(x: Operand, axis: Dim) -> list[Shape | Result]:
-    return [replaced(x.shape, x.position(axis))] * int(x.size(axis))
+    shape, count = replaced(x.shape, x.position(axis)), x.size(axis)
+    return [shape] * count if isinstance(count, int) else [Result(shape, is_repeated=True)]
 
 
 def split(x: Operand, sections: Dim | Shape, axis: Dim) -> list[Shape | Result]:
@@ -51,6 +53,8 @@ def split(x: Operand, sections: Dim | Shape, axis: Dim) -> list[Shape | Result]:
         position = x.position(axis)
     except Undecidable:
         return [(UNKNOWN_AXES,)] * (len(sections) if isinstance(sections, tuple) else int(sections))
+    if isinstance(sections, Symbolic):
+        return [Result(replaced(x.shape, position, x.size(axis) // sections), is_repeated=True)]
     return [replaced(x.shape, position, size) for size in section_sizes(x, sections, axis)]
 
 
