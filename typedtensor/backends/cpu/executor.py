@@ -41,12 +41,15 @@ POINT = 6  # a slot; another slot; bytes past that one's address
 END = 7
 
 # The pool, by byte offset. The records of its threads follow; the first is the caller's.
-EPOCH, JOB_STEP, JOB_SLOTS, THREADS, IS_CLOSED, CALLER_CPU, GET_CPU = range(0, 7 * WORD, WORD)
+EPOCH, JOB_STEP, JOB_SLOTS, THREADS, IS_CLOSED, CALLER_CPU, GET_CPU, YIELD = range(
+    0, 8 * WORD, WORD
+)
 IS_BUSY, TASKS_DONE, FIRST_THREAD = range(LINE, 4 * LINE, LINE)
 
 # A thread's record, by byte offset.
 TASKS_LEFT, IS_ASLEEP, LOCK, SCRATCH = range(0, 4 * WORD, WORD)
 
+_SPINS_BEFORE_YIELD = 1000
 _SPINS_BEFORE_SLEEP = 10_000
 
 _I64 = ir.IntType(64)
@@ -173,9 +176,19 @@ def _take_tasks(pool: int, thread: int, scratch: int) -> None:
 
 
 @_native
-def _current_cpu(pool: int) -> int:
-    get_cpu = _read(pool + GET_CPU)
-    return _call_int_function(get_cpu) if get_cpu else -1
+def _ask_system(entry: int) -> int:
+    """Calls a function that the pool names, or gives -1 where the system lacks it."""
+    code = _read(entry)
+    return _call_int_function(code) if code else -1
+
+
+@_native
+def _spin(pool: int, spins: int) -> int:
+    """On a busy machine, the thread that is awaited may be waiting for this very core."""
+    _pause()
+    if spins % _SPINS_BEFORE_YIELD == _SPINS_BEFORE_YIELD - 1:
+        _ask_system(pool + YIELD)
+    return spins + 1
 
 
 @_native
@@ -193,13 +206,14 @@ def _share(pool: int, step: int, slots: int, scratch: int) -> None:
     _write(pool + TASKS_DONE, 0)
     _write(pool + JOB_STEP, step)
     _write(pool + JOB_SLOTS, slots)
-    _write(pool + CALLER_CPU, _current_cpu(pool))
+    _write(pool + CALLER_CPU, _ask_system(pool + GET_CPU))
     for thread in range(threads):
         _write(pool + FIRST_THREAD + LINE * thread + TASKS_LEFT, tasks)
     wake_workers(pool)
     _take_tasks(pool, 0, scratch)
+    spins = 0
     while _read(pool + TASKS_DONE) < threads * tasks:
-        _pause()
+        spins = _spin(pool, spins)
 
 
 @_native
@@ -241,14 +255,13 @@ def work(pool: int, thread: int) -> int:
         _take_tasks(pool, thread, _read(record + SCRATCH))
         spins = 0
         while _read(pool + EPOCH) == epoch and spins < _SPINS_BEFORE_SLEEP:
-            _pause()
-            spins += 1
+            spins = _spin(pool, spins)
         if _read(pool + EPOCH) == epoch:
             _swap(record + IS_ASLEEP, 1)
             # A caller that has already cleared the flag releases the lock, so it must be taken.
             if _read(pool + EPOCH) == epoch or not _swap(record + IS_ASLEEP, 0):
                 _acquire(_read(record + LOCK))
-            cpu = _current_cpu(pool)
+            cpu = _ask_system(pool + GET_CPU)
             if cpu >= 0 and cpu == _read(pool + CALLER_CPU):
                 return cpu
 

@@ -136,10 +136,8 @@ class Pointer:
             name = self._masked("store" if self.lanes == 1 else "scatter", value)
             self.code.call(name, "void", str(value), str(self), self._mask(mask, value.lanes))
 
-    def prefetch(self, *, for_writing: bool = False) -> None:
-        self.code.call(
-            "llvm.prefetch.p0", "void", str(self), f"i32 {int(for_writing)}", "i32 3", "i32 1"
-        )
+    def prefetch(self) -> None:
+        self.code.call("llvm.prefetch.p0", "void", str(self), "i32 0", "i32 3", "i32 1")
 
     @property
     def _stored(self) -> type[DType]:

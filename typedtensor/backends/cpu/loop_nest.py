@@ -27,6 +27,7 @@ class Sweep(NamedTuple):
     wide: int
     """The lanes of a wide step, or 0 if the axis is too short for one."""
     has_tail: bool
+    is_one_step: bool = False
 
 
 class Round(NamedTuple):
@@ -59,6 +60,8 @@ class LoopNest:
     is_chunked: bool
     """Whether an outer lane axis is cut into several units."""
     has_long_sums: bool
+    prefetches: bool
+    """Whether it walks down more columns at once than the hardware would foresee."""
     first_own_word: int
 
     def emit(self, function: Function) -> None:
@@ -135,11 +138,14 @@ class _Emitter:
                     self._step(row.across(lanes), todo, states.values(), None)
                 for lanes in self._tail_steps(sweep, start, stop):
                     self._step(row.across(lanes), todo, states.values(), lanes.mask)
-                if leading and sweep.has_tail:
+                if leading and (sweep.has_tail or sweep.is_one_step):
                     end_block()
             else:
                 for position in self._blocked_loop(start, stop, 1, end_block):
-                    self._step(row.at({last: position}), todo, states.values(), None)
+                    inner = row.at({last: position})
+                    self._step(inner, todo, states.values(), None)
+                    if nest.prefetches and todo is nest.rounds[0]:
+                        inner.prefetch_next_lanes()
         for fold, each in accumulators.items():
             scope.values[fold] = each.across_lanes() if shares_row else each.result()
 
@@ -168,7 +174,9 @@ class _Emitter:
     def _wide_steps(
         self, sweep: Sweep, start: Value, stop: Value, end_block: Callable[[], None] | None = None
     ) -> Iterator[Lanes]:
-        if sweep.wide:
+        if sweep.wide and sweep.is_one_step:
+            yield Lanes(sweep.axis, start, sweep.wide)
+        elif sweep.wide:
             with self.function.when(start + sweep.wide <= stop):
                 for position in self._blocked_loop(
                     start, stop & -sweep.wide, sweep.wide, end_block
@@ -177,7 +185,9 @@ class _Emitter:
 
     def _tail_steps(self, sweep: Sweep, start: Value, stop: Value) -> Iterator[Lanes]:
         function = self.function
-        if sweep.has_tail:
+        if sweep.has_tail and sweep.is_one_step:
+            yield Lanes(sweep.axis, start, sweep.vector, first_lanes(function, stop, sweep.vector))
+        elif sweep.has_tail:
             start = stop & -sweep.wide if sweep.wide else start
             with function.when(start < stop), function.loop(start, stop, sweep.vector) as position:
                 mask = first_lanes(function, stop - position, sweep.vector)

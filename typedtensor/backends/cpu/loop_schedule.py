@@ -14,6 +14,7 @@ from typedtensor.compiler.kernel import COSTLY, Kernel
 from typedtensor.shapes.dtypes import Float32, Float64
 
 _ELEMENTS_PER_CHUNK = 1024
+_ELEMENTS_WORTH_COMPILING_FOR = 1 << 15
 _CYCLES_PER_GATHERED_LANE = 3
 _CYCLES_PER_ROW = 4
 _CYCLES_TO_FOLD_LANES = 10
@@ -36,7 +37,7 @@ def schedule_loops(kernel: Kernel, machine: Machine) -> Launch:
         for axis in _lane_candidates(kernel, listing, varying)
     }
     axis = min(cycles, key=cycles.__getitem__)
-    sweep = None if axis is None else _sweep(listing, axis, shape[axis], vector)
+    sweep = None if axis is None else _sweep(kernel, listing, axis, vector, machine)
     shares_row = sweep is not None and sweep.axis >= outer_rank
 
     units, depth = math.prod(kernel.outer), math.prod(kernel.inner)
@@ -63,6 +64,7 @@ def schedule_loops(kernel: Kernel, machine: Machine) -> Launch:
         sweep,
         is_chunked=chunks > 1,
         has_long_sums=depth > 2 * ADDS_PER_BLOCK and bool(numbers_of(listing, Opcode.FOLD)),
+        prefetches=chunks > 1 and depth > 1 and kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR,
         first_own_word=words.add(*NestWords(chunks, chunk_size, row_bytes)),
     )
     scratch_bytes = row_bytes * sum(len(each.keeps) for each in rounds)
@@ -128,14 +130,21 @@ def _cycles(
     return total
 
 
-def _sweep(listing: Listing, axis: int, size: int, vector: int) -> Sweep:
-    # Wide steps hide the latency of short bodies. Long ones would only run out of registers.
+def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Machine) -> Sweep:
+    size = kernel.shape[axis]
+    # Wide steps hide the latency of each operation. On long bodies they are slow to compile.
     work = sum(max(instruction.cost, 1) for instruction in listing)
-    if numbers_of(listing, Opcode.RUNNING_FOLD):
-        work += COSTLY
-    widest = vector * (4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1)
-    wide = widest if size >= widest else 0
-    return Sweep(axis, vector, wide, has_tail=size % widest != 0)
+    vectors = 4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1
+    if kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR and not kernel.inner:
+        vectors = max(vectors, machine.vector_registers // 8)
+    widest = vector * (1 if numbers_of(listing, Opcode.RUNNING_FOLD) else vectors)
+    if size >= widest:
+        # The first axis is most often a batch, whose next size should not need new code.
+        return Sweep(axis, vector, widest, has_tail=axis == 0 or size % widest != 0)
+    covering = 1 << (size - 1).bit_length()
+    if covering == size:
+        return Sweep(axis, vector, size, has_tail=False, is_one_step=True)
+    return Sweep(axis, min(vector, covering), 0, has_tail=True, is_one_step=size < vector)
 
 
 def _rounds(listing: Listing, varying: list[frozenset[int]], outer_rank: int) -> list[Round]:

@@ -16,6 +16,8 @@ from typedtensor.backends.cpu.traversal import first_lanes, runs, smaller, unfla
 from typedtensor.backends.cpu.values import Value
 from typedtensor.shapes.dtypes import Int64
 
+_ROWS_TO_PREFETCH = 16
+
 
 class Tile(NamedTuple):
     rows: int
@@ -54,6 +56,8 @@ class MatrixProduct:
     row_factor: int
     column_factor: int
     tile: Tile
+    packs: bool
+    """False if so few rows use a panel that it is read where it lies."""
     has_ragged_panel: bool
     first_own_word: int
 
@@ -97,11 +101,12 @@ class _Emitter:
                 function.loop(0, words["depth"], words["depth_per_block"]) as top,
             ):
                 bottom = smaller(top + words["depth_per_block"], words["depth"])
-                self._pack(scope, first_column, top, bottom)
+                if product.packs:
+                    self._pack(scope, first_column, top, bottom)
                 sums_position = function.variable(function.index(0))
                 with function.loop(start, stop, tile.rows) as first_row:
                     sums = self.sums + sums_position.get()
-                    self._multiply(scope, first_row, top, bottom, sums)
+                    self._multiply(scope, first_row, first_column, top, bottom, sums)
                     with function.when(bottom.equals(words["depth"])):
                         self._finish(scope, first_row, first_column, sums)
                     sums_position.set(sums_position.get() + words["sums_stride"])
@@ -128,13 +133,20 @@ class _Emitter:
     def _pack_straight(
         self, scope: Scope, first_column: Value, start: Value, stop: Value, rows: Pointer
     ) -> None:
-        tile = self.tile
-        parts = [self._columns(first_column + i * tile.lanes) for i in range(tile.vectors)]
+        tile, parts = self.tile, self._parts_of_panel(first_column)
         with self.function.loop(start, stop) as step:
-            row = scope.at({self.depth_axes[-1]: step})
-            for i, lanes in enumerate(parts):
-                (value,) = row.across(lanes).evaluate(self.product.column_factor)
-                (rows + (step * tile.columns + i * tile.lanes)).store(value.splat(tile.lanes))
+            for i, vector in enumerate(self._read_panel_row(scope, step, parts)):
+                (rows + (step * tile.columns + i * tile.lanes)).store(vector)
+
+    def _parts_of_panel(self, first_column: Value) -> list[Lanes]:
+        return [self._columns(first_column + i * self.tile.lanes) for i in range(self.tile.vectors)]
+
+    def _read_panel_row(self, scope: Scope, step: Value, parts: list[Lanes]) -> list[Value]:
+        factor, row = self.product.column_factor, scope.at({self.depth_axes[-1]: step})
+        ahead = scope.at({self.depth_axes[-1]: step + _ROWS_TO_PREFETCH})
+        for lanes in parts:
+            ahead.across(lanes).pointer(factor).prefetch()
+        return [row.across(lanes).evaluate(factor)[0].splat(lanes.width) for lanes in parts]
 
     def _pack_transposing(
         self, scope: Scope, first_column: Value, start: Value, stop: Value, rows: Pointer
@@ -154,7 +166,13 @@ class _Emitter:
                 (rows + ((step + i) * tile.columns + part)).store(vector)
 
     def _multiply(
-        self, scope: Scope, first_row: Value, top: Value, bottom: Value, sums: Pointer
+        self,
+        scope: Scope,
+        first_row: Value,
+        first_column: Value,
+        top: Value,
+        bottom: Value,
+        sums: Pointer,
     ) -> None:
         """Leaves in `sums` the tile's product down to `bottom`."""
         product, function, tile = self.product, self.function, self.tile
@@ -164,6 +182,7 @@ class _Emitter:
             self._at_row(scope, smaller(first_row + i, last_row)).pointer(product.row_factor)
             for i in range(tile.rows)
         ]
+        parts = self._parts_of_panel(first_column)
         zero = function.constant(0, self.dtype, tile.lanes)
         registers = [[function.variable(zero) for _ in range(tile.vectors)] for _ in rows]
         with function.loop(0, bottom - top) as step:
@@ -172,8 +191,11 @@ class _Emitter:
             else:
                 coordinates = {self.depth_axes[0]: top + step}
                 offset = scope.offset(product.row_factor, coordinates, function.index(0))
-            panel_row = self.panel + step * tile.columns
-            columns = [(panel_row + i * tile.lanes).load(tile.lanes) for i in range(tile.vectors)]
+            if product.packs:
+                packed = self.panel + step * tile.columns
+                columns = [(packed + i * tile.lanes).load(tile.lanes) for i in range(tile.vectors)]
+            else:
+                columns = self._read_panel_row(scope, top + step, parts)
             for row, accumulators in zip(rows, registers, strict=True):
                 element = (row + offset).load().splat(tile.lanes)
                 for vector, accumulator in zip(columns, accumulators, strict=True):

@@ -13,6 +13,7 @@ _DEPTH_PER_BLOCK = 512
 """A panel of this depth fits the second cache, and its sums are short enough to be accurate."""
 
 _ROWS_PER_BAND = 1024
+_FEWEST_TILE_ROWS = 6
 _MOST_TILE_ROWS = 8
 """Each takes a general register for its address."""
 
@@ -64,6 +65,9 @@ def schedule_product(kernel: Kernel, machine: Machine) -> Launch:
         row_factor,
         column_factor,
         tile,
+        packs=tiles > 2
+        or len(kernel.inner) > 1
+        or listing[column_factor].strides[column_axis] != 1,
         has_ragged_panel=columns % tile.columns != 0,
         first_own_word=words.add(*own_words),
     )
@@ -78,14 +82,14 @@ def _tile(rows: int, columns: int, lanes: int, registers: int) -> Tile:
     """The tile that needs the fewest multiplications and loads to cover the result."""
 
     def cost(tile: Tile) -> float:
-        count = ceil_divide(rows, tile.rows) * ceil_divide(columns, tile.columns)
-        # Below eight accumulators, each multiplication waits for the one before it.
-        return count * (max(tile.rows * tile.vectors, 8) + (tile.rows + tile.vectors) / 2)
+        work = tile.rows * tile.vectors + (tile.rows + tile.vectors) / 2
+        return ceil_divide(columns, tile.columns) * work / tile.rows
 
     tiles = [
         Tile(height, vectors, lanes)
         for vectors in range(1, _MOST_TILE_VECTORS + 1)
-        for height in (4, 6, _MOST_TILE_ROWS)
-        if (height + 1) * vectors < registers
+        if (height := min((registers - 1) // vectors - 1, _MOST_TILE_ROWS)) >= _FEWEST_TILE_ROWS
     ]
-    return min(tiles, key=cost)
+    # Rows have a say only when they are few, so that a new batch size needs no new code.
+    best = min(tiles, key=cost)
+    return best._replace(rows=min(best.rows, ceil_divide(rows, 2) * 2))

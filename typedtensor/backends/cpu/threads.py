@@ -61,8 +61,8 @@ class ThreadPool:
         ctypes.memset(self.address, 0, self._nbytes)
         self._set(executor.THREADS, self.threads)
         if sys.platform == "linux":
-            get_cpu = ctypes.cast(ctypes.CDLL(None).sched_getcpu, ctypes.c_void_p)
-            self._set(executor.GET_CPU, get_cpu.value or 0)
+            for entry, name in (executor.GET_CPU, "sched_getcpu"), (executor.YIELD, "sched_yield"):
+                self._set(entry, ctypes.cast(ctypes.CDLL(None)[name], ctypes.c_void_p).value or 0)
 
     def _restart(self) -> None:
         """A forked child has its parent's records, but none of its threads."""
