@@ -5,6 +5,7 @@ Every contender has a function of the program's name, written as its users would
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,24 @@ def _transformer(s: Source, batch: int, length: int, width: int) -> tuple[Any, .
     return weights, s.ids(vocabulary, batch, length), s.ids(vocabulary, batch, length)
 
 
+def _gpt2(s: Source, depth: int, width: int, slots: int) -> tuple[Any, ...]:
+    """One step of decoding, at the middle of the caches."""
+    shapes = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
+    blocks = tuple(tuple(s.dense(*shape) for shape in shapes) for _ in range(depth))
+    weights = s.normal(50257, width) / 30, s.normal(1024, width) / 30, blocks
+    caches = tuple(_two(s, width // 64, slots, 64) for _ in range(depth))
+    return weights, caches, s.ids(50257, 1), np.array(slots // 2)
+
+
+def _resnet18(s: Source, batch: int, side: int) -> tuple[Any, ...]:
+    """Batch norms are folded into the convolutions, as for any inference."""
+    blocks = []
+    for n_in, n_out in pairwise([64, 64, 64, 128, 128, 256, 256, 512, 512]):
+        shortcut = [s.dense(1, 1, n_in, n_out)] if n_in != n_out else []
+        blocks.append((s.dense(3, 3, n_in, n_out), s.dense(3, 3, n_out, n_out), *shortcut))
+    return (s.dense(7, 7, 3, 64), tuple(blocks), s.dense(512, 1000)), s.normal(batch, side, side, 3)
+
+
 _ROWS = "32x100", "4096x1024", "50021x37/f64"
 
 _add("gelu", _one, "1000", "16000000", "1009x997/f64")
@@ -159,3 +178,5 @@ _add("per_example_grads", _mlp, "16x16x16x4", "128x256x128x10", "101x61x37x7")
 _add("mlp_step", _mlp, "32x64x32x10", "128x784x256x10", "101x333x77x13")
 _add("cnn_step", _cnn, "32x8x1x16", "64x32x3x32", "13x28x1x12")
 _add("transformer_step", _transformer, "4x64x64", "8x128x256", "3x101x96")
+_add("gpt2_token", _gpt2, "6x768x64", "12x768x512", "3x448x211")
+_add("resnet18", _resnet18, "1x224", "16x224", "3x131")

@@ -16,6 +16,8 @@ def bind(program: str, inputs: tuple[Any, ...]) -> Callable[[], object]:
     if program == "transformer_step":
         zeros = jax.tree.map(jnp.zeros_like, arguments[0])
         arguments = (arguments[0], (jnp.zeros(()), zeros, zeros), *arguments[1:])
+    if program == "gpt2_token":
+        return _decoding(*arguments)
     function = jax.jit(globals()[program])
 
     def call() -> object:
@@ -29,8 +31,20 @@ def bind(program: str, inputs: tuple[Any, ...]) -> Callable[[], object]:
     return call
 
 
+def _decoding(weights: Any, caches: Any, *rest: Array) -> Callable[[], object]:
+    """Donating the caches lets JAX update them in place."""
+    function = jax.jit(gpt2_token, donate_argnums=1)
+
+    def call() -> object:
+        nonlocal caches
+        logits, caches = function(weights, caches, *rest)
+        return logits.block_until_ready(), caches
+
+    return call
+
+
 def arrays(program: str, result: Any) -> list[Any]:
-    return jax.tree.leaves(result[0] if program == "transformer_step" else result)
+    return jax.tree.leaves(result[0] if program in ("transformer_step", "gpt2_token") else result)
 
 
 gelu = jax.nn.gelu
@@ -198,3 +212,36 @@ def transformer_step(weights: Any, state: Any, tokens: Array, targets: Array) ->
         return p - 1e-3 * m / (1 - 0.9**count) / (jnp.sqrt(v / (1 - 0.999**count)) + 1e-6)
 
     return jax.tree.map(adam, weights, means, squares), (count, means, squares)
+
+
+def gpt2_token(weights: Any, caches: Any, token: Array, position: Array) -> Any:
+    def dense(x: Array, weight: Array, bias: Array) -> Array:
+        return x @ weight + bias
+
+    embedding, places, blocks = weights
+    x, filled = embedding[token] + places[position], []
+    for (qkv, out, up, down), (keys, values) in zip(blocks, caches, strict=True):
+        q, k, v = dense(_normalised(x), *qkv).reshape(3, len(keys), -1)
+        keys, values = keys.at[:, position].set(k), values.at[:, position].set(v)
+        scores = q[:, None] @ keys.mT / 8
+        mixed = softmax(jnp.where(jnp.arange(keys.shape[1]) <= position, scores, -jnp.inf)) @ values
+        x += dense(mixed.reshape(x.shape), *out)
+        x += dense(gelu(dense(_normalised(x), *up)), *down)
+        filled.append((keys, values))
+    return jnp.einsum("td,vd->tv", _normalised(x), embedding), tuple(filled)
+
+
+def resnet18(weights: Any, images: Array) -> Array:
+    def layer(x: Array, weight: Array, bias: Array, stride: int = 1) -> Array:
+        padding, layouts = [(len(weight) // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
+        return (
+            lax.conv_general_dilated(x, weight, (stride,) * 2, padding, None, None, layouts) + bias
+        )
+
+    stem, blocks, (weight, bias) = weights
+    x, padding = jax.nn.relu(layer(images, *stem, stride=2)), [(0, 0), (1, 1), (1, 1), (0, 0)]
+    x = lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), padding)
+    for first, second, *shortcut in blocks:
+        y = layer(jax.nn.relu(layer(x, *first, stride=2 if shortcut else 1)), *second)
+        x = jax.nn.relu(y + (layer(x, *shortcut[0], stride=2) if shortcut else x))
+    return x.mean((1, 2)) @ weight + bias

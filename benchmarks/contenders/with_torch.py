@@ -18,6 +18,10 @@ def bind(
     program: str, inputs: tuple[Any, ...], compiled: Compiler = lambda function: function
 ) -> Callable[[], object] | None:
     arguments = tree_map(lambda array: _channels_second(program, torch.tensor(array)), inputs)
+    if program == "gpt2_token":
+        arguments = (*arguments[:-1], int(arguments[-1]))
+    if program in ("gpt2_token", "resnet18"):
+        return partial(torch.no_grad()(compiled(globals()[program])), *arguments)
     if not program.endswith("_step"):
         return partial(compiled(globals()[program]), *arguments)
 
@@ -45,9 +49,9 @@ def bind(
 
 def _channels_second(program: str, x: Tensor) -> Tensor:
     """PyTorch's order of axes, over the channels-last memory that it is quickest on."""
-    if program not in ("convolution", "cnn_step") or x.ndim != 4:
+    if program not in ("convolution", "cnn_step", "resnet18") or x.ndim != 4:
         return x
-    x = x.permute(3, 2, 0, 1) if x.shape[:2] == (3, 3) else x.permute(0, 3, 1, 2)
+    x = x.permute(3, 2, 0, 1) if x.shape[0] == x.shape[1] else x.permute(0, 3, 1, 2)
     return x.contiguous(memory_format=torch.channels_last)
 
 
@@ -194,3 +198,31 @@ def transformer_loss(weights: Any, tokens: Tensor, targets: Tensor) -> Tensor:
         x = x + mixed.transpose(1, 2).reshape(x.shape) @ w_out
         x = x + gelu(layer_norm(x) @ w_up) @ w_down
     return F.cross_entropy((layer_norm(x) @ unembedding).flatten(0, 1), targets.flatten())
+
+
+def gpt2_token(weights: Any, caches: Any, token: Tensor, position: int) -> Tensor:
+    def dense(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return torch.addmm(bias, x, weight)
+
+    embedding, places, blocks = weights
+    x = embedding[token] + places[position]
+    for (qkv, out, up, down), (keys, values) in zip(blocks, caches, strict=True):
+        q, keys[:, position], values[:, position] = dense(layer_norm(x), *qkv).view(
+            3, len(keys), -1
+        )
+        seen = (each[None, :, : position + 1] for each in (keys, values))
+        x = x + dense(attention(q[None, :, None], *seen).reshape(x.shape), *out)
+        x = x + dense(gelu(dense(layer_norm(x), *up)), *down)
+    return F.linear(layer_norm(x), embedding)
+
+
+def resnet18(weights: Any, images: Tensor) -> Tensor:
+    def layer(x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1) -> Tensor:
+        return F.conv2d(x, weight, bias, stride, padding=weight.shape[-1] // 2)
+
+    stem, blocks, (weight, bias) = weights
+    x = F.max_pool2d(layer(images, *stem, stride=2).relu_(), 3, stride=2, padding=1)
+    for first, second, *shortcut in blocks:
+        y = layer(layer(x, *first, stride=2 if shortcut else 1).relu_(), *second)
+        x = y.add_(layer(x, *shortcut[0], stride=2) if shortcut else x).relu_()
+    return torch.addmm(bias, x.mean((2, 3)), weight)

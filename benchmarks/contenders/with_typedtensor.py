@@ -33,7 +33,7 @@ def _tensors(inputs: Any) -> Any:
 
 
 def arrays(program: str, result: Any) -> list[Any]:
-    return tt.tree.leaves(result[0] if program == "transformer_step" else result)
+    return tt.tree.leaves(result[0] if program in ("transformer_step", "gpt2_token") else result)
 
 
 def gelu(x: Tensor) -> Tensor:
@@ -191,3 +191,28 @@ def _transformer_loss(weights: Any, tokens: Tensor, targets: Tensor) -> Tensor:
 def transformer_step(weights: Any, state: Any, tokens: Tensor, targets: Tensor) -> Any:
     grads = tt.grad(_transformer_loss)(weights, tokens, targets)
     return optim.adam(weights, grads, state, 1e-3, eps=1e-6)
+
+
+def gpt2_token(weights: Any, caches: Any, token: Tensor, position: Tensor) -> Any:
+    embedding, places, blocks = weights
+    x, filled = embedding[token] + places[position], []
+    for (qkv, out, up, down), (keys, values) in zip(blocks, caches, strict=True):
+        q, k, v = nn.linear(_normalised(x), *qkv).reshape((3, len(keys), -1))
+        keys, values = keys.at[:, position].set(k), values.at[:, position].set(v)
+        mixed = nn.attention(q[:, None], keys, values, mask=tt.arange(keys.shape[1]) <= position)
+        x += nn.linear(mixed.reshape(x.shape), *out)
+        x += nn.linear(gelu(nn.linear(_normalised(x), *up)), *down)
+        filled.append((keys, values))
+    return _normalised(x) @ embedding.T, filled
+
+
+def resnet18(weights: Any, images: Tensor) -> Tensor:
+    def layer(x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1) -> Tensor:
+        return nn.conv2d(x, weight, stride, padding=len(weight) // 2) + bias
+
+    stem, blocks, classifier = weights
+    x = nn.max_pool(layer(images, *stem, stride=2).relu(), 3, stride=2, padding=1)
+    for first, second, *shortcut in blocks:
+        y = layer(layer(x, *first, stride=2 if shortcut else 1).relu(), *second)
+        x = (y + (layer(x, *shortcut[0], stride=2) if shortcut else x)).relu()
+    return nn.linear(x.mean((1, 2)), *classifier)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.compiler.random_graphs import DTYPES, RandomGraph
+from typedtensor.compiler import chunking
 from typedtensor.core.host import copied_tensor, read_only_array
 from typedtensor.core.tracing import call
 from typedtensor.ir.graph import Spec
@@ -25,3 +26,10 @@ def test_a_random_graph_agrees_with_numpy(seed):
 @pytest.mark.parametrize("seed", range(1000, 1040))
 def test_a_random_graph_large_enough_for_threads_agrees_with_numpy(seed):
     check(seed, most_elements=300_000)
+
+
+@pytest.mark.parametrize("seed", range(3000, 3100))
+def test_a_random_graph_run_in_chunks_agrees_with_numpy(seed, monkeypatch):
+    monkeypatch.setattr(chunking, "CHUNK_BYTES", 512)
+    monkeypatch.setattr(chunking, "SMALLEST_WORTH_CHUNKING", 1024)
+    check(seed)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from typedtensor.compiler import lowering_rules
+from typedtensor.compiler.chunking import run_in_chunks
 from typedtensor.compiler.coalesce import coalesce
 from typedtensor.compiler.elide_copies import elide_copies
 from typedtensor.compiler.fuse import fuse
@@ -18,7 +19,6 @@ from typedtensor.compiler.steps import (
     Host,
     Loop,
     Repeat,
-    Step,
     renamed,
 )
 from typedtensor.ir.control import Barrier, HostCall, Scan, Switch, While
@@ -37,13 +37,16 @@ def lower(graph: Graph, inputs: Sequence[Load]) -> Lowering:
 def finish(lowering: Lowering, results: Iterable[Buffer], commits: Sequence[Kernel] = ()) -> Block:
     """The steps that leave `results` written, followed by `commits`, which overwrite inputs."""
     shared = {*results, lowering.effects}
-    steps: Sequence[Step] = schedule(
-        fuse(lowering.steps, shared.union(*[commit.reads for commit in commits]))
-    )
-    steps = [*(step for step in steps if not isinstance(step, Fence)), *commits]
-    steps = renamed(steps, lowering.aliases)
-    steps = elide_copies(steps, shared | lowering.input_buffers)
-    return tuple([coalesce(step) if isinstance(step, Kernel) else step for step in steps])
+    needed = shared.union(*[commit.reads for commit in commits])
+    ordered = schedule(fuse(lowering.steps, needed))
+    steps = [
+        coalesce(step) if isinstance(step, Kernel) else step
+        for step in renamed(
+            [step for step in ordered if not isinstance(step, Fence)], lowering.aliases
+        )
+    ]
+    steps = run_in_chunks(steps, needed) + [coalesce(commit) for commit in commits]
+    return elide_copies(steps, shared | lowering.input_buffers)
 
 
 def owned(lowering: Lowering, node: Node) -> Load:

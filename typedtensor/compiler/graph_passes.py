@@ -5,9 +5,19 @@ from typedtensor.compiler.half_floats import widen_half_floats
 from typedtensor.compiler.inline_calls import inline_calls
 from typedtensor.compiler.multiply_add import fuse_multiply_adds
 from typedtensor.compiler.simplify import simplify
+from typedtensor.compiler.transposed_convolution import gather_transposed_convolutions
+from typedtensor.compiler.winograd import use_winograd
 from typedtensor.ir.graph import Graph
 
-_PASSES = (inline_calls, split_complex, widen_half_floats, simplify, fuse_multiply_adds)
+_PASSES = (
+    inline_calls,
+    gather_transposed_convolutions,
+    split_complex,
+    widen_half_floats,
+    use_winograd,
+    simplify,
+    fuse_multiply_adds,
+)
 
 
 def prepare(graph: Graph) -> Graph:

@@ -108,10 +108,7 @@ def _common_factors(first: list[int], second: Sizes) -> list[Sizes] | None:
 def _outer_rank_after(kernel: Kernel, movements: list[Movement]) -> int | None:
     """How many outer axes `kernel` has once it is moved, if the inner ones still come last."""
     marker = View(kernel.shape, View.dense(kernel.outer).strides + (0,) * len(kernel.inner))
-    for movement in movements:
-        moved = movement.move(marker)
-        if moved is None:
-            return None
-        marker = moved
-    rank = sum(stride != 0 for stride in marker.strides)
-    return None if 0 in marker.strides[:rank] else rank
+    if (moved := marker.moved(movements)) is None:
+        return None
+    rank = sum(stride != 0 for stride in moved.strides)
+    return None if 0 in moved.strides[:rank] else rank

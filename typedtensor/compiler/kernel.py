@@ -180,23 +180,19 @@ def substitute(roots: Sequence[Expr], rule: Callable[[Expr], Expr]) -> list[Expr
 
 def move_exprs(roots: Sequence[Expr], movements: Sequence[Movement]) -> list[Expr] | None:
     """Applies `movements` to every view, or gives None if one of them cannot follow."""
-    stuck = False
+    moved_views: dict[View, View | None] = {}
 
     def move(expr: Expr) -> Expr:
-        nonlocal stuck
         if not isinstance(expr.op, Access):
             return expr
-        view = expr.op.view
-        for movement in movements:
-            moved = movement.move(view)
-            if moved is None:
-                stuck = True
-                return expr
-            view = moved
+        if expr.op.view not in moved_views:
+            moved_views[expr.op.view] = expr.op.view.moved(movements)
+        if (view := moved_views[expr.op.view]) is None:
+            return expr
         return Expr(replace(expr.op, view=view), expr.operands, expr.dtype)
 
     moved_roots = substitute(roots, move)
-    return None if stuck else moved_roots
+    return None if None in moved_views.values() else moved_roots
 
 
 COSTLY = 16

@@ -1,6 +1,6 @@
 """How each primitive that holds no graph becomes expressions and kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from typedtensor.compiler.kernel import (
     Expr,
@@ -32,6 +32,9 @@ from typedtensor.ir.structural import (
 from typedtensor.shapes.dtypes import DType, Int64
 
 RULES = Rules()
+
+_SMALLEST_PADDED_IN_PLACE = 1 << 14
+_FEWEST_LANES = 8
 
 
 def _constant(value: int, dtype: type[DType]) -> Expr:
@@ -85,10 +88,9 @@ def _lower_reduce(lowering: Lowering, reduce: Reduce, node: Node) -> Expr:
 @RULES.add(Accumulate)
 def _lower_accumulate(lowering: Lowering, accumulate: Accumulate, node: Node) -> Expr:
     result = new_buffer(node.spec)
-    starts, steps = [0] * len(node.shape), [1] * len(node.shape)
+    direction = Slice.along(node.shape, accumulate.axis, 0, node.shape[accumulate.axis])
     if accumulate.reverse:
-        starts[accumulate.axis], steps[accumulate.axis] = node.shape[accumulate.axis] - 1, -1
-    direction = Slice(node.shape, tuple(starts), tuple(steps))
+        direction = Slice.flipping(node.shape, accumulate.axis)
     terms = lowering.moved(node.operands[0], [direction])
     running = Expr(RunningFold(accumulate.combine), (terms,), node.dtype)
     target = Store(result.buffer, direction.move(result.view))
@@ -98,13 +100,14 @@ def _lower_accumulate(lowering: Lowering, accumulate: Accumulate, node: Node) ->
 
 @RULES.add(Contract)
 def _lower_contract(lowering: Lowering, contract: Contract, node: Node) -> Expr:
-    left, right = node.operands
-    depth = tuple([left.shape[contract.left.index(label)] for label in contract.summed])
-    order, shape = contract.result + contract.summed, node.shape + depth
-    factors = []
-    for x, labels in ((left, contract.left), (right, contract.right)):
-        lowering.stored(x)
-        factors.append(lowering.moved(x, spreading(labels, order, shape)))
+    sides = list(zip(node.operands, (contract.left, contract.right), strict=True))
+    views = [(lowering.stored(x).view, labels) for x, labels in sides]
+    # The depth is walked in the order in which the larger factor lies in memory.
+    view, labels = max(views, key=lambda each: each[0].size)
+    axes = [axis for axis in view.memory_order if labels[axis] not in contract.result]
+    depth = tuple([view.shape[axis] for axis in axes])
+    order, shape = (*contract.result, *[labels[axis] for axis in axes]), node.shape + depth
+    factors = [lowering.moved(x, spreading(labels, order, shape)) for x, labels in sides]
     result = new_buffer(node.spec)
     target = Store(result.buffer, View(shape, result.view.strides + (0,) * len(depth)))
     product = Expr(Product(), tuple(factors), node.dtype)
@@ -127,10 +130,24 @@ def _lower_concat(lowering: Lowering, concat: Concat, node: Node) -> Expr:
 @RULES.add(ReplaceSlice)
 def _lower_replace_slice(lowering: Lowering, replace: ReplaceSlice, node: Node) -> Expr:
     x, update = node.operands
-    result = lowering.copied(x)
-    target = Store(result.buffer, replace.region.move(result.view), is_update=True)
+    region = replace.region
+    is_padding = isinstance(x.primitive, Constant) and set(region.steps) == {1}
+    # Filling the margins alone lets the kernel that makes the middle write it in place.
+    fills_margins = is_padding and update.spec.size >= _SMALLEST_PADDED_IN_PLACE
+    result = new_buffer(node.spec) if fills_margins else lowering.copied(x)
+    for margin in _margins(region, node.shape) if fills_margins else ():
+        lowering.write(lowering.moved(x, [margin]), Store(result.buffer, margin.move(result.view)))
+    target = Store(result.buffer, region.move(result.view), is_update=not fills_margins)
     lowering.write(lowering.exprs[update], target)
     return Expr(result, (), node.dtype)
+
+
+def _margins(region: Slice, shape: Sizes) -> Iterator[Slice]:
+    """Slices that together cover, once, all of `shape` but `region`. Some may be empty."""
+    for axis, (start, size) in enumerate(zip(region.starts, region.shape, strict=True)):
+        for first, count in (0, start), (start + size, shape[axis] - start - size):
+            starts = (*region.starts[:axis], first, *[0] * len(shape[axis + 1 :]))
+            yield Slice((*region.shape[:axis], count, *shape[axis + 1 :]), starts, region.steps)
 
 
 @RULES.add(OverlapAdd)
@@ -148,7 +165,11 @@ def _lower_overlap_add(lowering: Lowering, overlap: OverlapAdd, node: Node) -> E
     else:
         lowering.write(_constant(0, node.dtype), Store(result.buffer, result.view))
         target = Store(result.buffer, view, is_update=True, combine=ADD)
-        lowering.write(lowering.exprs[patches], target, inner=tuple(sorted(colliding)))
+        inner = sorted(colliding)
+        if len(node.shape) - 1 in colliding or node.shape[-1] < _FEWEST_LANES:
+            # With the windows' own axes outermost, their positions can lie across the lanes.
+            inner.sort(key=lambda axis: axis < len(node.shape))
+        lowering.write(lowering.exprs[patches], target, inner=tuple(inner))
     return Expr(result, (), node.dtype)
 
 

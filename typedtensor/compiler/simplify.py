@@ -76,6 +76,8 @@ def _simpler(
             return x
         case Concat(), _ if not all(operand.spec.size for operand in operands):
             return _emit(builder, primitive, *[each for each in operands if each.spec.size])
+        case ReplaceSlice(region), (x, update) if region.move_dense(x.shape) == View.dense(x.shape):
+            return update
         case ReplaceSlice() | Scatter(), (x, update, *_) if update.spec.size == 0:
             return x
     return None

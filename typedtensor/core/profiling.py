@@ -13,6 +13,7 @@ from typing import NamedTuple
 from typedtensor.backends.cpu.executable import observers
 from typedtensor.compiler.kernel import Fold, Kernel, Load, Product, RunningFold, Store
 from typedtensor.compiler.steps import Host
+from typedtensor.compiler.workload import bytes_moved, float_operations
 from typedtensor.ir.elementwise import ScalarOp
 
 
@@ -22,6 +23,9 @@ class Event(NamedTuple):
     kernel: str
     source: str
     """The lines of the program that it carries out. An eager op does not record them."""
+    nbytes: int
+    """Read and written, with each element counted once."""
+    flops: int
     start_ns: int
     duration_ns: int
     thread: int
@@ -35,22 +39,24 @@ class Profile:
 
     @property
     def events(self) -> list[Event]:
-        labels = {step: (_name(step), _source(step)) for step in {run[0] for run in self._runs}}
+        steps = {run[0] for run in self._runs}
+        labels = {step: (_name(step), _source(step), *_work(step)) for step in steps}
         return [
             Event(*labels[step], start, end - start, thread)
             for step, start, end, thread in self._runs
         ]
 
     def __repr__(self) -> str:
-        durations: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        durations: defaultdict[Event, list[int]] = defaultdict(list)
         for event in self.events:
-            durations[event.kernel, event.source].append(event.duration_ns)
+            durations[event._replace(start_ns=0, duration_ns=0, thread=0)].append(event.duration_ns)
         total = sum(map(sum, durations.values())) or 1
-        lines = [f"{'share':>6} {'total us':>11} {'runs':>6} {'each us':>10}  kernel"]
-        for (kernel, source), each in sorted(durations.items(), key=lambda item: -sum(item[1])):
-            microseconds = sum(each) / 1000
-            figures = f"{microseconds:11.1f} {len(each):6} {microseconds / len(each):10.1f}"
-            lines.append(f"{sum(each) / total:6.1%} {figures}  {kernel}  {source}".rstrip())
+        lines = [" share   runs    us each       bytes    GB/s  GFLOP/s  kernel"]
+        for event, each in sorted(durations.items(), key=lambda item: -sum(item[1])):
+            mean = sum(each) / len(each) or 1
+            time = f"{sum(each) / total:6.1%} {len(each):6} {mean / 1000:10.1f}"
+            work = f"{event.nbytes:11,} {event.nbytes / mean:7.1f} {event.flops / mean:8.1f}"
+            lines.append(f"{time} {work}  {event.kernel}  {event.source}".rstrip())
         return "\n".join(lines)
 
     def save_chrome_trace(self, path: str | os.PathLike[str]) -> None:
@@ -63,7 +69,7 @@ class Profile:
                 "dur": event.duration_ns / 1000,
                 "pid": os.getpid(),
                 "tid": event.thread,
-                "args": {"source": event.source},
+                "args": {"source": event.source, "bytes": event.nbytes, "flops": event.flops},
             }
             for event in self.events
         ]
@@ -91,6 +97,12 @@ def profile() -> Iterator[Profile]:
         yield recorded
     finally:
         observers.remove(observe)
+
+
+def _work(step: Kernel | Host) -> tuple[int, int]:
+    if isinstance(step, Kernel):
+        return bytes_moved(step), float_operations(step)
+    return sum(buffer.nbytes for buffer in (*step.reads, *step.writes)), 0
 
 
 def _name(step: Kernel | Host) -> str:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 from typedtensor.ir.graph import Axes, Primitive, Sizes, Spec
@@ -33,6 +34,13 @@ class View(NamedTuple):
         """Row-major order without gaps."""
         return View.of(shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
+    def moved(self, movements: Iterable[Movement]) -> View | None:
+        """The view after each of `movements`, or None if one of them has no strides for it."""
+        view: View | None = self
+        for movement in movements:
+            view = view and movement.move(view)
+        return view
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -43,9 +51,14 @@ class View(NamedTuple):
         return tuple(sorted(range(len(self.shape)), key=lambda axis: -abs(self.strides[axis])))
 
     @property
+    def distinct(self) -> int:
+        """Its size without the axes that it is broadcast along."""
+        return math.prod(compress(self.shape, self.strides))
+
+    @property
     def repeats(self) -> bool:
         """Whether it is broadcast along some axis."""
-        return any(size > 1 and not stride for size, stride in zip(*self[:2], strict=True))
+        return self.distinct < self.size
 
 
 class Movement(Primitive):
@@ -143,6 +156,12 @@ class Slice(Movement):
         sizes, starts = list(shape), [0] * len(shape)
         sizes[axis], starts[axis] = size, start
         return Slice(tuple(sizes), tuple(starts), (1,) * len(shape))
+
+    @staticmethod
+    def flipping(shape: Sizes, axis: int) -> Slice:
+        starts, steps = [0] * len(shape), [1] * len(shape)
+        starts[axis], steps[axis] = shape[axis] - 1, -1
+        return Slice(shape, tuple(starts), tuple(steps))
 
     def move(self, view: View) -> View:
         first = sum(at * stride for at, stride in zip(self.starts, view.strides, strict=True))

@@ -41,7 +41,7 @@ _SHORTEST_SHUFFLED_AXIS = 16
 
 
 class Opcode(Enum):
-    """What an instruction does, and which words it reads before its strides."""
+    """What an instruction does, and which words it reads besides its strides."""
 
     PARAMETER = auto()  # the bits of a constant
     POSITION = auto()  # an offset
@@ -63,6 +63,8 @@ class Instruction(NamedTuple):
     """Of an access: a stride that the code may count on, or None for one read from a word."""
     combine: ScalarOp | None = None
     first_word: int = 0
+    first_stride_word: int = 0
+    """Accesses with equal strides share those words, and so the work of moving along."""
     cost: int = 0
 
 
@@ -82,6 +84,7 @@ class Words:
 
     items: list[int | Address | Guard] = field(default_factory=list)
     count: int = 0
+    first_of_strides: dict[tuple[int, ...], int] = field(default_factory=dict)
 
     def add(self, *items: int | Address | Guard) -> int:
         """Appends `items`, and returns the number of the first word that they take."""
@@ -136,12 +139,15 @@ def _access(access: Access, dtype: type[DType], words: Words) -> Instruction:
     else:
         first_word = words.add(Address(access.buffer, view.offset * dtype.itemsize))
     strides = tuple(map(_stride_worth_knowing, view.shape, view.strides))
-    words.add(*[view.strides[axis] for axis, stride in enumerate(strides) if stride is None])
+    if view.strides not in words.first_of_strides:
+        unknown = [view.strides[axis] for axis, stride in enumerate(strides) if stride is None]
+        words.first_of_strides[view.strides] = words.add(*unknown)
+    where = first_word, words.first_of_strides[view.strides]
     if isinstance(access, Store):
         opcode = Opcode.UPDATE if access.is_update else Opcode.STORE
-        return Instruction(opcode, dtype, (), strides, access.combine, first_word)
+        return Instruction(opcode, dtype, (), strides, access.combine, *where)
     opcode = Opcode.LOAD if isinstance(access, Load) else Opcode.POSITION
-    return Instruction(opcode, dtype, (), strides, None, first_word)
+    return Instruction(opcode, dtype, (), strides, None, *where)
 
 
 def _stride_worth_knowing(size: int, stride: int) -> int | None:

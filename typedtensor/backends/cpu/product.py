@@ -5,6 +5,8 @@ it lies, a few rows at a time. Their product is a tile of registers, and the res
 runs on each tile while it is still in the first cache. Rows and depth may each span several axes.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from typedtensor.backends.cpu.function import Function, Pointer
 from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of
 from typedtensor.backends.cpu.scope import Lanes, Scope
 from typedtensor.backends.cpu.squares import load_square
-from typedtensor.backends.cpu.traversal import first_lanes, runs, smaller, unflatten
+from typedtensor.backends.cpu.traversal import first_lanes, runs, smaller
 from typedtensor.backends.cpu.values import Value
 from typedtensor.shapes.dtypes import Int64
 
@@ -80,8 +82,9 @@ class _Emitter:
         self.depth_axes = range(product.outer_rank, product.rank)
         self.panel = function.scratch.to(self.dtype)
         self.sums = (function.scratch + self.words["sums_offset"]).to(self.dtype)
-        self.table = (function.scratch + self.words["table_offset"]).to(Int64)
-        """Where the row factor has each step of depth, if that takes more than one stride."""
+        # Where the row factor has each row and each step of depth, if one stride cannot say.
+        self.row_table = (function.scratch + self.words["table_offset"]).to(Int64)
+        self.depth_table = self.row_table + self.tile.rows
 
     def emit(self) -> None:
         product, function, words, tile = self.product, self.function, self.words, self.tile
@@ -122,8 +125,8 @@ class _Emitter:
             if leading:
                 with function.loop(run.start, run.stop) as step:
                     coordinates = {**leading, last_axis: step}
-                    offset = scope.offset(product.row_factor, coordinates, function.index(0))
-                    (self.table + (step + to_row)).store(offset)
+                    offset = scope.offset(product.row_factor, coordinates)
+                    (self.depth_table + (step + to_row)).store(offset)
             rows = self.panel + to_row * self.tile.columns
             if strides[product.column_axis] != 1 and strides[last_axis] == 1:
                 self._pack_transposing(scope.at(leading), first_column, run.start, run.stop, rows)
@@ -176,21 +179,16 @@ class _Emitter:
     ) -> None:
         """Leaves in `sums` the tile's product down to `bottom`."""
         product, function, tile = self.product, self.function, self.tile
-        # Rows past the end repeat the last one, so that no tile needs code of its own.
-        last_row = self.words["rows"] - 1
-        rows = [
-            self._at_row(scope, smaller(first_row + i, last_row)).pointer(product.row_factor)
-            for i in range(tile.rows)
-        ]
+        rows = self._rows_of_tile(scope, first_row)
         parts = self._parts_of_panel(first_column)
         zero = function.constant(0, self.dtype, tile.lanes)
         registers = [[function.variable(zero) for _ in range(tile.vectors)] for _ in rows]
         with function.loop(0, bottom - top) as step:
             if len(self.depth_axes) > 1:
-                offset = (self.table + step).load()
+                offset = (self.depth_table + step).load()
             else:
                 coordinates = {self.depth_axes[0]: top + step}
-                offset = scope.offset(product.row_factor, coordinates, function.index(0))
+                offset = scope.offset(product.row_factor, coordinates)
             if product.packs:
                 packed = self.panel + step * tile.columns
                 columns = [(packed + i * tile.lanes).load(tile.lanes) for i in range(tile.vectors)]
@@ -215,18 +213,39 @@ class _Emitter:
         scope = scope.at({})
         scope.hoist(self.stores)
         width = smaller(self.sizes[self.product.column_axis] - first_column, tile.columns)
-        with function.loop(0, smaller(self.words["rows"] - first_row, tile.rows)) as i:
-            row = self._at_row(scope, first_row + i)
+        with self._each_row(first_row) as (i, coordinates):
+            row = scope.at(coordinates)
             row.hoist(self.stores)
             with function.loop(0, width, tile.lanes) as part:
                 inner = row.across(self._columns(first_column + part))
                 inner.values[self.number] = (sums + (i * tile.columns + part)).load(tile.lanes)
                 inner.evaluate(*self.stores)
 
-    def _at_row(self, scope: Scope, row: Value) -> Scope:
-        axes = self.product.row_axes
-        coordinates = unflatten(row, [self.sizes[axis] for axis in axes])
-        return scope.at(dict(zip(axes, coordinates, strict=True)))
+    def _rows_of_tile(self, scope: Scope, first_row: Value) -> list[Pointer]:
+        """Rows past the end repeat the last one, so that no tile needs code of its own."""
+        factor, axes = self.product.row_factor, self.product.row_axes
+        start = scope.pointer(factor)
+        last = self.words["rows"] - 1 - first_row
+        picks = [smaller(last, i) for i in range(self.tile.rows)]
+        if len(axes) < 2:
+            rows = [dict.fromkeys(axes, first_row + i) for i in picks]
+            return [start + scope.offset(factor, coordinates) for coordinates in rows]
+        with self._each_row(first_row) as (i, coordinates):
+            (self.row_table + i).store(scope.offset(factor, coordinates))
+        return [start + (self.row_table + i).load() for i in picks]
+
+    @contextmanager
+    def _each_row(self, first_row: Value) -> Iterator[tuple[Value, dict[int, Value]]]:
+        """Each row of a tile: its number in the tile, and its coordinates."""
+        function, axes = self.function, self.product.row_axes
+        stop = smaller(first_row + self.tile.rows, self.words["rows"])
+        sizes = [self.sizes[axis] for axis in axes] or [stop]
+        with (
+            runs(function, first_row, stop, sizes) as run,
+            function.loop(run.start, run.stop) as last,
+        ):
+            number = last + (run.flat_start - run.start - first_row)
+            yield number, dict(zip(axes, [*run.leading, last], strict=False))
 
     def _columns(self, start: Value) -> Lanes:
         axis, lanes = self.product.column_axis, self.tile.lanes

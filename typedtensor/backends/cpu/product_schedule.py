@@ -8,6 +8,7 @@ from typedtensor.backends.cpu.product import MatrixProduct, ProductWords, Tile
 from typedtensor.backends.cpu.template import Launch
 from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import Kernel
+from typedtensor.shapes.dtypes import Int64
 
 _DEPTH_PER_BLOCK = 512
 """A panel of this depth fits the second cache, and its sums are short enough to be accurate."""
@@ -74,7 +75,7 @@ def schedule_product(kernel: Kernel, machine: Machine) -> Launch:
     units = batch * bands * panels * tiles_per_band
     work = depth + sum(max(instruction.cost, 1) for instruction in listing)
     cycles = units * tile.rows * tile.vectors * work // 2
-    scratch_bytes = table_offset + depth_per_block * 8
+    scratch_bytes = table_offset + (tile.rows + depth_per_block) * Int64.itemsize
     return Launch(template, words, units, cycles, scratch_bytes, grain=tiles_per_band)
 
 

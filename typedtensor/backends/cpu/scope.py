@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Mapping
+from itertools import count
 from typing import NamedTuple
 
 from typedtensor.backends.cpu import scalar_ops
@@ -23,6 +24,9 @@ WORKSPACE_SLOT = 0
 
 _CACHE_LINE = 64
 _LEFT_TO_THE_TEMPLATE = (Opcode.FOLD, Opcode.RUNNING_FOLD, Opcode.PRODUCT)
+
+_Path = tuple[tuple[int | None, ...], int]
+"""The strides that some accesses share."""
 
 
 class Lanes(NamedTuple):
@@ -45,8 +49,8 @@ class Scope:
         self.lanes: Lanes | None = None
         self._bound: frozenset[int] = frozenset()
         self._bases: dict[int, Pointer] = {}
-        self._offsets: dict[int, Value] = {}
-        self._strides: dict[int, list[Value | None]] = {}
+        self._offsets: dict[_Path, Value] = {}
+        self._strides: dict[_Path, list[Value | None]] = {}
         for number, instruction in enumerate(listing):
             if instruction.op in (Opcode.POSITION, Opcode.LOAD, Opcode.STORE, Opcode.UPDATE):
                 self._read_access(number)
@@ -60,8 +64,7 @@ class Scope:
         inner.values = dict(self.values)
         inner._bound = self._bound.union(coordinates)
         inner._offsets = {
-            number: self.offset(number, coordinates, start)
-            for number, start in self._offsets.items()
+            path: self._advanced(path, coordinates, start) for path, start in self._offsets.items()
         }
         return inner
 
@@ -70,16 +73,13 @@ class Scope:
         inner.lanes = lanes
         return inner
 
-    def offset(self, access: int, coordinates: Mapping[int, Value], start: Value) -> Value:
-        """`start`, plus the elements that the access moves on by over these coordinates."""
-        for axis, coordinate in coordinates.items():
-            if (stride := self._strides[access][axis]) is not None:
-                start = coordinate.multiply_add(stride, start)
-        return start
+    def offset(self, access: int, coordinates: Mapping[int, Value]) -> Value:
+        """The elements that the access moves on by over these coordinates."""
+        return self._advanced(self._path(access), coordinates, self.function.index(0))
 
     def pointer(self, access: int) -> Pointer:
         """Where the access stands, with the axes that are not yet bound at 0."""
-        return self._bases[access] + self._offsets[access]
+        return self._bases[access] + self._offsets[self._path(access)]
 
     def hoist(self, wanted: Iterable[int]) -> None:
         """Emits as much of the `wanted` instructions as the loops that are open allow."""
@@ -115,17 +115,26 @@ class Scope:
 
     def _read_access(self, number: int) -> None:
         function, instruction = self.function, self.listing[number]
-        words = map(self.word, range(instruction.first_word, 1 << 32))
-        if instruction.op is Opcode.POSITION:
-            self._offsets[number] = next(words)
-        else:
-            address = (function.slots + next(words)).load() + next(words)
+        first = self.word(instruction.first_word)
+        if instruction.op is not Opcode.POSITION:
+            address = (function.slots + first).load() + self.word(instruction.first_word + 1)
             self._bases[number] = function.pointer(address, instruction.dtype)
-            self._offsets[number] = function.index(0)
-        self._strides[number] = [
-            next(words) if stride is None else function.index(stride) if stride else None
-            for stride in instruction.strides
-        ]
+        if (path := self._path(number)) not in self._strides:
+            words = map(self.word, count(instruction.first_stride_word))
+            self._offsets[path] = function.index(0)
+            self._strides[path] = [
+                next(words) if stride is None else function.index(stride) if stride else None
+                for stride in instruction.strides
+            ]
+
+    def _path(self, access: int) -> _Path:
+        return self.listing[access].strides, self.listing[access].first_stride_word
+
+    def _advanced(self, path: _Path, coordinates: Mapping[int, Value], start: Value) -> Value:
+        for axis, coordinate in coordinates.items():
+            if (stride := self._strides[path][axis]) is not None:
+                start = coordinate.multiply_add(stride, start)
+        return start
 
     def _emit(self, number: int) -> Value:
         op, dtype, operand_numbers, *_ = instruction = self.listing[number]
@@ -170,9 +179,9 @@ class Scope:
         return stride if stride in SHUFFLED_STRIDES else None
 
     def _position(self, number: int, lanes: Lanes | None) -> Value:
-        dtype = self.listing[number].dtype
-        first = scalar_ops.cast(self._offsets[number], dtype)
-        if lanes is None or (stride := self._strides[number][lanes.axis]) is None:
+        dtype, start = self.listing[number].dtype, self.word(self.listing[number].first_word)
+        first = scalar_ops.cast(start + self._offsets[self._path(number)], dtype)
+        if lanes is None or (stride := self._strides[self._path(number)][lanes.axis]) is None:
             return first
         steps = self.function.lane_numbers(lanes.width, dtype)
         return steps.multiply_add(scalar_ops.cast(stride, dtype), first)
@@ -182,7 +191,7 @@ class Scope:
         pointer = self.pointer(number) if shift is None else self.pointer(number) + shift
         if lanes is None or (pointer.lanes == 1 and self.listing[number].strides[lanes.axis] == 1):
             return pointer
-        stride = self._strides[number][lanes.axis]
+        stride = self._strides[self._path(number)][lanes.axis]
         return pointer + self.function.lane_numbers(lanes.width) * (0 if stride is None else stride)
 
     def _report(self, guard_word: int, failed: Value, checked: Value) -> None:
