@@ -119,7 +119,7 @@ def squared_tangent():
     [
         (tt.custom_vjp(tt.sum), tt.DerivativeError, "Call .defvjp"),
         (with_rules(tt.sum, tt.sum), TypeError, r"must return \(result, residuals\)"),
-        (with_rules(lambda x: (x, x), lambda x, ct: (x,)), tt.ShapeError, "result of forward"),
+        (with_rules(lambda x: (x, x), lambda x, ct: (x,)), tt.ShapeError, "result of fwd"),
         (with_rules(lambda x: (x.sum(), x), lambda x, ct: x), TypeError, "tuple of length 1"),
         (with_rules(lambda x: (x.sum(), x), lambda x, ct: (ct,)), tt.ShapeError, "cotangent 0"),
         (lambda y: tt.custom_vjp(lambda x: x @ y)(X), tt.DerivativeError, "closes over"),

@@ -168,6 +168,22 @@ class TestWhere:
             1.0
         ).item() == pytest.approx(1)
 
+    @pytest.mark.parametrize(
+        "inside",
+        [
+            lambda f: tt.fold(lambda h, _: f(h), 1.0, length=2),
+            lambda f: tt.cond(True, lambda: f(f(1.0)), lambda: 0.0),
+            lambda f: tt.checkpoint(lambda: f(f(1.0)))(),
+        ],
+        ids=["fold", "cond", "checkpoint"],
+    )
+    def test_inside_loops_and_branches(self, inside):
+        def f(w):
+            return inside(lambda h: tt.where(w > 0, h * w.sqrt(), h * w))
+
+        assert [tt.grad(f)(w).item() for w in (-3.0, 0.0, 4.0)] == [-6, 0, 1]
+        assert [tt.grad(tt.grad(f))(w).item() for w in (-3.0, 0.0, 4.0)] == [2, 2, 0]
+
     def test_a_nan_that_is_used_stays(self):
         assert np.isnan(tt.grad(lambda x: tt.where(x < 0, x.sqrt(), x))(-1.0).item())
 

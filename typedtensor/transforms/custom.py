@@ -42,10 +42,10 @@ class CustomVJP(Protocol[C]):
 
     __call__: C
 
-    def defvjp(self, forward: Callable[..., Any], backward: Callable[..., Any]) -> None:
-        """Sets `forward(*args) -> (result, residuals)` and `backward(residuals, cotangent)`.
+    def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
+        """Sets `fwd(*args) -> (result, residuals)` and `bwd(residuals, cotangent)`.
 
-        `backward` returns a tuple with a cotangent for each argument, in which None is zero.
+        `bwd` returns a tuple with a cotangent for each argument, in which None is zero.
         """
 
 
@@ -59,9 +59,9 @@ class CustomJVP(Protocol[C]):
 
 
 def custom_vjp(f: C, nondiff_argnums: Sequence[int] = ()) -> CustomVJP[C]:
-    """`f`, with a reverse derivative that you state by calling `.defvjp(forward, backward)`.
+    """`f`, with a reverse derivative that you state by calling `.defvjp(fwd, bwd)`.
 
-    The arguments at `nondiff_argnums` have no cotangent, and `backward` gets them first.
+    The arguments at `nondiff_argnums` have no cotangent, and `bwd` gets them first.
 
     >>> import typedtensor as tt
     >>> clipped = tt.custom_vjp(lambda x: x)
@@ -109,10 +109,9 @@ def prevent_gradient(x: T, message: str = "") -> T:
     """`x`, a tensor or a tree, but a derivative that passes through it raises `DerivativeError`.
 
     >>> import typedtensor as tt
-    >>> tt.grad(lambda x: tt.prevent_gradient(x, "x is frozen"))(1.0)
+    >>> tt.grad(lambda x: tt.prevent_gradient(x, "x is frozen"))(1.0)  # doctest: +ELLIPSIS
     Traceback (most recent call last):
-    typedtensor.DerivativeError: prevent_gradient: x is frozen
-    ...
+    typedtensor.DerivativeError: prevent_gradient: x is frozen...
     """
     text = f"prevent_gradient: {message or 'a derivative was asked of this tensor'}"
     origin = user_line()
@@ -249,24 +248,24 @@ def _tangent_tree(arguments: Structure, tangents: list[Tensor]) -> tuple[Any, ..
 class _WithVJP(_Custom):
     kind, setter = "custom_vjp", "defvjp"
 
-    def defvjp(self, forward: Callable[..., Any], backward: Callable[..., Any]) -> None:
-        expect_function(self.name, "forward", forward)
-        expect_function(self.name, "backward", backward)
-        self.rules = forward, backward
+    def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
+        expect_function(self.name, "fwd", fwd)
+        expect_function(self.name, "bwd", bwd)
+        self.rules = fwd, bwd
 
     def apply_rule(
         self, call: _Call, primals: list[Tensor], tangents: list[Tensor]
     ) -> list[Tensor]:
-        forward, backward = self.rules
+        fwd, bwd = self.rules
         arguments = call.arguments.unflatten(primals)
-        returned = forward(*merged(call.is_setting, call.settings, arguments), **call.keywords)
-        result, residuals = self.pair("forward", "(result, residuals)", returned)
+        returned = fwd(*merged(call.is_setting, call.settings, arguments), **call.keywords)
+        result, residuals = self.pair("fwd", "(result, residuals)", returned)
 
         def transpose(*cotangents: Tensor) -> list[Tensor]:
-            pulled = backward(*call.settings, residuals, call.result.unflatten(cotangents))
+            pulled = bwd(*call.settings, residuals, call.result.unflatten(cotangents))
             if not isinstance(pulled, tuple | list) or len(pulled) != len(arguments):
                 raise TypeError(
-                    f"{self.name}: backward must return a tuple of length {len(arguments)}, "
+                    f"{self.name}: bwd must return a tuple of length {len(arguments)}, "
                     f"with a cotangent for each argument, but returns {describe(pulled)}"
                 )
             parts = map(self._cotangents, range(len(arguments)), pulled, arguments)
@@ -274,7 +273,7 @@ class _WithVJP(_Custom):
 
         graph, saved = trace(transpose, call.result_specs)
         pullback = Pullback(_tangents_last(graph, len(call.result_specs), skipped=0), len(saved))
-        results = self.like_result(call, result, "the result of forward")
+        results = self.like_result(call, result, "the result of fwd")
         return results + bind_all(pullback, *saved, *tangents)
 
     def _cotangents(self, position: int, cotangent: object, argument: object) -> list[Tensor]:

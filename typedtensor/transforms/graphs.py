@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from typedtensor.ir.graph import Compound, Graph, Node, Primitive, Spec
+from typedtensor.ir.graph import Graph, Node, Primitive, Spec
 from typedtensor.ir.structural import Iota
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.transforms import rules  # noqa: F401
@@ -21,7 +21,7 @@ from typedtensor.transforms.passes.forward import (
     push_forward,
     tangent_flags,
 )
-from typedtensor.transforms.passes.nested import with_graphs
+from typedtensor.transforms.passes.nested import is_flat, with_graphs
 from typedtensor.transforms.passes.prune import keeping, pruned, reads, taking
 from typedtensor.transforms.passes.split import FewestBytes, linearized
 from typedtensor.transforms.passes.terms import (
@@ -36,10 +36,11 @@ from typedtensor.transforms.passes.terms import (
     interpret,
     is_inexact,
     or_zeros,
+    select,
     zeros,
 )
 from typedtensor.transforms.passes.transpose import pull_back
-from typedtensor.transforms.primitives import NoDerivative, Pullback
+from typedtensor.transforms.primitives import GATE, NoDerivative, Pullback
 
 
 class Reverse(NamedTuple):
@@ -188,9 +189,11 @@ def _resolved(graph: Graph) -> Graph:
             raise primitive.error()
         if isinstance(primitive, Pullback):
             return _run_forwards(primitive, operands)
+        if primitive is GATE:
+            return [select(operands[0], 0, operands[1])]
         return apply_all(with_graphs(primitive, _resolved), *operands)
 
-    if not any(isinstance(node.primitive, Compound) for node in graph.nodes):
+    if is_flat(graph) and all(node.primitive is not GATE for node in graph.nodes):
         return graph
     return drafted(lambda *inputs: interpret(graph, inputs, step), graph.inputs)
 

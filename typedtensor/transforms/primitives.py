@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from typedtensor.ir.control import Call
+from typedtensor.ir.elementwise import ScalarOp
 from typedtensor.ir.graph import Compound, Graph, Origin, Spec
 from typedtensor.shapes.errors import TypedTensorError
 
@@ -24,6 +25,11 @@ class DerivativeError(TypedTensorError, TypeError):
         if origin is not None:
             error.add_note(origin.note)
         return error
+
+
+GATE = ScalarOp("gate")
+"""Of `(is_shut, tangent)`: zero or the tangent. Unlike a select it starts no mask, which would cost
+a normalisation before it a pass over its input."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from typedtensor.transforms.arguments import (
 from typedtensor.transforms.listing import listing
 from typedtensor.transforms.passes.flags import chosen, negated, presence, present
 from typedtensor.transforms.passes.prune import pruned, reads, taking
-from typedtensor.transforms.passes.split import hoisted
+from typedtensor.transforms.passes.split import constant_part
 from typedtensor.transforms.passes.terms import Draft, Term, apply_all, full, interpret
 
 P = ParamSpec("P")
@@ -110,7 +110,7 @@ def trace(f: Callable[P, R], /, *specs: Any, **named_specs: Any) -> Graph[P, R]:
         return outputs
 
     closure = _folded(trace_reading_variables(flat, inputs))
-    return Graph(name_of(f).strip("<>"), signature, arguments, closure, *results)
+    return Graph(name_of(f).replace("<lambda>", "f"), signature, arguments, closure, *results)
 
 
 def _folded(closure: LiveClosure) -> LiveClosure:
@@ -119,7 +119,7 @@ def _folded(closure: LiveClosure) -> LiveClosure:
     count = len(graph.inputs) - len(captured)
     constants = [x if isinstance(x, Tensor) and x._address else None for x in captured]
     varies = (True,) * count + negated(presence(constants))
-    parts = hoisted(pruned(graph), varies, (True,) * len(graph.outputs))
+    parts = constant_part(pruned(graph), varies)
     with outside_traces():
         values = [*captured, *call(parts.early, present(constants))]
 

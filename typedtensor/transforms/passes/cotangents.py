@@ -4,14 +4,41 @@ That branch's cotangent is zero, but zero times an infinite slope is NaN. So a c
 the condition, and is set to zero again before it mixes with anything else.
 """
 
+from collections.abc import Container
 from functools import reduce
 from typing import NamedTuple
 
-from typedtensor.ir.elementwise import ADD
-from typedtensor.ir.graph import Spec
-from typedtensor.ir.movement import Slice
-from typedtensor.ir.structural import ReplaceSlice, Scatter
-from typedtensor.transforms.passes.terms import Term, apply, concat, select, zeros
+from typedtensor.ir.elementwise import ADD, NEGATIVE, SELECT, SUBTRACT, Elementwise, ScalarOp
+from typedtensor.ir.graph import Graph, Node, Primitive, Spec
+from typedtensor.ir.movement import Broadcast, Reshape, Slice, Transpose
+from typedtensor.ir.structural import Concat, Reduce, ReplaceSlice, Scatter
+from typedtensor.transforms.passes.terms import Term, apply, concat, is_inexact, select, zeros
+
+CARRY_MASKS = (Elementwise, Broadcast, Reshape, Transpose, Slice, Concat, Reduce)
+"""The primitives through which a mask is carried back."""
+
+
+def masked_nodes(graph: Graph, among: Container[Node]) -> set[Node]:
+    """The nodes between the selects `among` these and the slopes that their masks guard against.
+
+    No mask crosses the edge of a loop or a branch, so they must stay on their select's side.
+    """
+    reached: set[Node] = set()
+    for node in reversed(graph.nodes):
+        if node in reached or (node.primitive is SELECT and node in among):
+            carriers = [each for each in node.operands if isinstance(each.primitive, CARRY_MASKS)]
+            reached.update(filter(is_inexact, carriers))
+    masked: set[Node] = set()
+    for node in filter(reached.__contains__, graph.nodes):
+        if not _has_bounded_slope(node.primitive) or not masked.isdisjoint(node.operands):
+            masked.add(node)
+    return masked
+
+
+def _has_bounded_slope(primitive: Primitive) -> bool:
+    if isinstance(primitive, Reduce):
+        return primitive.combine is ADD
+    return not isinstance(primitive, ScalarOp) or primitive in (ADD, SUBTRACT, NEGATIVE, SELECT)
 
 
 class Cotangent(NamedTuple):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from typedtensor.ir.graph import Compound, Graph, GraphBuilder, Node, Pick
-from typedtensor.transforms.passes.flags import Flags, chosen, negated
+from typedtensor.transforms.passes.flags import Flags, chosen
+from typedtensor.transforms.passes.nested import is_flat
 from typedtensor.transforms.passes.table import RuleTable
 from typedtensor.transforms.passes.terms import cached
 
@@ -22,10 +23,14 @@ PRUNE_RULES: RuleTable[Callable[..., Narrowed]] = RuleTable("pruning rule")
 """Of `(primitive, wanted)`, with a flag for each result. A compound without a rule stays whole."""
 
 
+def pruned(graph: Graph) -> Graph:
+    return graph if is_flat(graph) else keeping(graph, (True,) * len(graph.outputs))
+
+
 @cached
-def pruned(graph: Graph, unwanted: Flags = ()) -> Graph:
-    """`graph`, with the same inputs and without the flagged outputs."""
-    outputs = chosen(graph.outputs, negated(unwanted)) if unwanted else graph.outputs
+def keeping(graph: Graph, wanted_outputs: Flags) -> Graph:
+    """`graph`, pruned, with the same inputs and only the wanted outputs."""
+    outputs = chosen(graph.outputs, wanted_outputs)
     live = set(outputs)
     picked: defaultdict[Node, set[int]] = defaultdict(set)
     narrowed: dict[Node, Narrowed] = {}
@@ -44,9 +49,12 @@ def pruned(graph: Graph, unwanted: Flags = ()) -> Graph:
         else:
             live.update(node.operands)
 
+    nodes = tuple([node for node in graph.nodes if node in live])
+    if not narrowed:
+        return Graph(graph.inputs, nodes, tuple(outputs))
     builder = GraphBuilder()
     copies = {node: builder.input(node.spec) for node in graph.inputs}
-    for node in filter(live.__contains__, graph.nodes):
+    for node in nodes:
         primitive, operands = node.primitive, list(node.operands)
         if node in narrowed:
             primitive, operands = (
@@ -58,11 +66,6 @@ def pruned(graph: Graph, unwanted: Flags = ()) -> Graph:
         builder.origin = node.origin
         copies[node] = builder.emit(primitive, *[copies[operand] for operand in operands])
     return builder.finish([copies[output] for output in outputs])
-
-
-def keeping(graph: Graph, wanted: Flags) -> Graph:
-    """`graph`, with only the `wanted` outputs."""
-    return pruned(graph, negated(wanted))
 
 
 def reads(graph: Graph) -> Flags:

@@ -10,7 +10,9 @@ from typedtensor.ir.elementwise import DIVIDE, ELEMENTARY_FUNCTIONS, SQRT, Eleme
 from typedtensor.ir.graph import Compound, Graph, Node, Pick, Primitive
 from typedtensor.ir.movement import Movement
 from typedtensor.ir.structural import Constant, Iota
+from typedtensor.transforms.passes.cotangents import masked_nodes
 from typedtensor.transforms.passes.flags import Flags, chosen, cut, either, others, padded
+from typedtensor.transforms.passes.nested import is_flat
 from typedtensor.transforms.passes.table import RuleTable
 from typedtensor.transforms.passes.terms import Draft, Term, apply_all, cached, inline, interpret
 
@@ -49,14 +51,29 @@ def linearized(graph: Graph, is_linear: Flags, forced: Flags, saving: Saving) ->
 @cached
 def hoisted(body: Graph, varies: Flags, forced: Flags) -> Split:
     """The early part is the work that would be the same in every step of a loop."""
-    effects = [node for node in body.nodes if node.primitive.has_effect]
-    late = dependents(body, [*chosen(body.inputs, varies), *effects])
+    late = _varying(body, varies)
+    while pinned := {
+        node for node in masked_nodes(body, late) - late if not _is_view(node.primitive)
+    }:
+        late = dependents(body, late | pinned)
     return _split(body, late, forced, _all_but_views)
+
+
+def constant_part(graph: Graph, varies: Flags) -> Split:
+    """The early part is all that the other inputs determine. The late part gives every output."""
+    return _split(graph, _varying(graph, varies), (True,) * len(graph.outputs), _all_but_views)
+
+
+def _varying(graph: Graph, varies: Flags) -> set[Node]:
+    effects = [node for node in graph.nodes if node.primitive.has_effect]
+    return dependents(graph, [*chosen(graph.inputs, varies), *effects])
 
 
 @cached
 def separated(graph: Graph, is_linear: Flags) -> Graph:
     """`graph`, with each loop or branch that gives values and tangents turned into two."""
+    if is_flat(graph):
+        return graph
     with Draft() as draft:
         inputs = draft.inputs(graph.inputs)
         linear = {term.node for term in chosen(inputs, is_linear)}
@@ -141,7 +158,10 @@ def only_effects(graph: Graph, late: set[Node], read: set[Node]) -> set[Node]:
 
 
 class FewestBytes(NamedTuple):
-    """Saves what a cheap value is made from, where that takes no more room than the value."""
+    """Saves what a cheap value is made from, where that takes no more room than the value.
+
+    A value under a `where` is always made again, so that the masks of higher orders reach it.
+    """
 
     stored_inputs: int = 0
     """How many of the first inputs take room too, as a loop's carry does."""
@@ -149,13 +169,14 @@ class FewestBytes(NamedTuple):
     def __call__(self, graph: Graph, late: set[Node], read: set[Node]) -> set[Node]:
         saved = {*graph.inputs[self.stored_inputs :], *read.intersection(graph.inputs)}
         sources = {node: {node} for node in graph.inputs}
+        masked = masked_nodes(graph, late)
         for node in graph.nodes:
             if node in late:
                 continue
             sources[node] = {node}
-            if _is_cheap(node.primitive):
+            if node in masked or _is_cheap(node.primitive):
                 unsaved = {leaf for each in node.operands for leaf in sources[each]} - saved
-                if sum(leaf.spec.nbytes for leaf in unsaved) <= node.spec.nbytes:
+                if node in masked or sum(each.spec.nbytes for each in unsaved) <= node.spec.nbytes:
                     sources[node] = unsaved
             if node in read:
                 saved |= sources[node]

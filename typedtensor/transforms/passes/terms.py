@@ -33,7 +33,7 @@ V = TypeVar("V")
 
 _open_builder: ContextVar[GraphBuilder] = ContextVar("open_builder")
 
-cached = lru_cache(maxsize=512)
+cached = lru_cache(maxsize=128)
 """For functions of graphs, which compare by structure: the same program is transformed once."""
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from typedtensor.ir.elementwise import DIVIDE, MULTIPLY, OR, SELECT, Elementwise
 from typedtensor.ir.graph import Compound, Graph, Node, Pick, Primitive
-from typedtensor.ir.movement import Broadcast, Reshape, Slice, Transpose
-from typedtensor.ir.structural import Concat, Contract, Reduce
-from typedtensor.transforms.passes.cotangents import Cotangent, Total
+from typedtensor.ir.movement import Broadcast
+from typedtensor.ir.structural import Contract
+from typedtensor.transforms.passes.cotangents import CARRY_MASKS, Cotangent, Total
 from typedtensor.transforms.passes.flags import Flags, chosen, negated, presence, present
 from typedtensor.transforms.passes.split import dependents
 from typedtensor.transforms.passes.table import RuleTable
@@ -21,9 +21,6 @@ Linear operands have no values here, so zeros stand in for them."""
 COMPOUND_RULES: RuleTable[Callable[..., list[Term | None]]] = RuleTable("transpose")
 """Of `(primitive, cotangents, operands)`: a cotangent for each operand. None stands for a linear
 operand, and for a cotangent that is zero."""
-
-CARRY_MASKS = (Elementwise, Broadcast, Reshape, Transpose, Slice, Concat, Reduce)
-"""The primitives through which the mask of a `where` is carried back."""
 
 
 def pull_back(

@@ -16,9 +16,15 @@ from typedtensor.transforms.passes.flags import present
 from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual
 from typedtensor.transforms.passes.terms import Term, apply, select
 from typedtensor.transforms.passes.transpose import TRANSPOSE_RULES
+from typedtensor.transforms.primitives import GATE
 
-cos, sin, exp, log = (partial(apply, each) for each in (op.COS, op.SIN, op.EXP, op.LOG))
-real, imag, complex_of = (partial(apply, each) for each in (op.REAL, op.IMAG, op.COMPLEX))
+
+def _function(primitive: ScalarOp) -> Callable[..., Term]:
+    return partial(apply, primitive)
+
+
+cos, sin, exp, log = map(_function, (op.COS, op.SIN, op.EXP, op.LOG))
+real, imag, complex_of = map(_function, (op.REAL, op.IMAG, op.COMPLEX))
 
 
 def _is_complex(x: Term) -> bool:
@@ -94,7 +100,7 @@ _PARTIALS: dict[ScalarOp, tuple[Callable[..., Term | None], ...]] = {
         lambda t, y, a, b: _share(t, b < a, a.equals(b)),
         lambda t, y, a, b: _share(t, a < b, a.equals(b)),
     ),
-    op.RELU: (lambda t, y, x: select(y.equals(0), 0, t),),
+    op.RELU: (lambda t, y, x: apply(GATE, y.equals(0), t),),
     op.SQRT: (lambda t, y, x: t * (0.5 / y),),
     op.EXP: (lambda t, y, x: t * y,),
     op.EXPM1: (lambda t, y, x: t * exp(x),),
@@ -138,6 +144,7 @@ _TRANSPOSES: dict[ScalarOp, Callable[..., Term]] = {
     op.MULTIPLY: lambda ct, position, a, b: ct * (a if position else b),
     op.DIVIDE: lambda ct, position, a, b: ct / b,
     op.NEGATIVE: lambda ct, position, x: -ct,
+    GATE: lambda ct, position, is_shut, x: select(is_shut, 0, ct),
     op.REAL: lambda ct, position, x: ct.astype(x.dtype),
     op.IMAG: lambda ct, position, x: complex_of(ct.like(0), -ct) if _is_complex(x) else x,
     op.COMPLEX: lambda ct, position, a, b: -imag(ct) if position else real(ct),

@@ -11,6 +11,7 @@ from typedtensor.ir.structural import Constant, Gather, Iota
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.transforms.passes import batch, forward, transpose
 from typedtensor.transforms.passes.batch import Batch
+from typedtensor.transforms.passes.cotangents import CARRY_MASKS
 from typedtensor.transforms.passes.flags import (
     Flags,
     chosen,
@@ -158,7 +159,7 @@ def _run_where(taken: Term, branch: Graph, arguments: Sequence[Batch]) -> list[T
 def _is_harmless(node: Node) -> bool:
     """Whether it cannot fail, and a select after it keeps its NaNs out of every gradient."""
     primitive = node.primitive
-    is_masked = isinstance(primitive, (*transpose.CARRY_MASKS, Constant, Iota))
+    is_masked = isinstance(primitive, (*CARRY_MASKS, Constant, Iota))
     return is_masked and not isinstance(primitive, Guard)
 
 

@@ -2,7 +2,6 @@
 
 from typedtensor.ir.control import Switch, While
 from typedtensor.ir.elementwise import OR
-from typedtensor.ir.graph import Graph
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.transforms.passes import batch, forward
 from typedtensor.transforms.passes.batch import Batch
@@ -13,6 +12,7 @@ from typedtensor.transforms.passes.flags import (
     merged,
     negated,
     others,
+    padded,
     settled,
 )
 from typedtensor.transforms.passes.forward import Dual
@@ -67,7 +67,7 @@ def _separate(loop: While, is_linear: Flags, *operands: Term) -> list[Term]:
     carried = settled(is_linear[:count], lambda flags: attempt(flags).is_late)
     is_known = negated(carried + is_linear[count:])
     early = attempt(carried).early
-    body = pruned(Graph(early.inputs, early.nodes, early.outputs[: carried.count(False)]))
+    body = keeping(early, padded((True,) * carried.count(False), len(early.outputs)))
     values = apply_all(While(taking(loop.test, is_known), body), *chosen(operands, is_known))
     specs = tuple(chosen(loop.body.output_specs, carried))
     missing = NoDerivative(_NO_REVERSE_MODE, specs, current_origin())
