@@ -1,23 +1,23 @@
 """Moving elements between tensors and Python's numbers, lists and arrays."""
 
 import ctypes
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from typedtensor.backends.cpu.arrays import array_at
-from typedtensor.backends.cpu.memory import size_class
+from typedtensor.backends.cpu.memory import SizeClass, size_class
 from typedtensor.core import dlpack
 from typedtensor.core.layout import Layout
 from typedtensor.core.tensor import C_TYPES, Tensor, make_tensor
-from typedtensor.ir.graph import Spec
+from typedtensor.ir.graph import Sizes, Spec
 from typedtensor.shapes import dtypes
-from typedtensor.shapes.dtypes import DType
+from typedtensor.shapes.dtypes import DType, DTypeMeta
 from typedtensor.shapes.errors import DTypeError, ShapeError
 
 _DTYPES = {np.dtype(dtype.type): dtype for dtype in dtypes.DATA_DTYPES}
@@ -30,12 +30,29 @@ _PYTHON_DTYPES: dict[type, type[DType]] = {
 }
 """What Python's numbers become. Each kind can hold those before it."""
 
+_NUMPY_VALUES = (np.ndarray, np.generic)
 _PYTHON_VALUES = (list, tuple, range, *_PYTHON_DTYPES)
-_SCALAR_LAYOUTS = {dtype: Layout.of(Spec((), dtype)) for dtype in C_TYPES}
+
+_SAFE_MAGNITUDES: dict[tuple[type, type[DType]], float] = {
+    (bool, dtypes.Bool): 2,
+    (int, dtypes.Int32): 1 << 31,
+    (int, dtypes.Int64): 1 << 63,
+    (int, dtypes.Float32): 1 << 53,
+    (int, dtypes.Float64): 1 << 53,
+    (float, dtypes.Float32): 1e38,
+    (float, dtypes.Float64): 1e308,
+}
+_USUAL_NUMBERS = {
+    (kind, asked): (C_TYPES[dtype], Layout.of(Spec((), dtype)), limit)
+    for (kind, dtype), limit in _SAFE_MAGNITUDES.items()
+    for asked in ((dtype, None) if dtype is _PYTHON_DTYPES[kind] else (dtype,))
+}
 
 _MOST_AXES = 64
 _SMALL_BYTES = 1 << 15
 """Up to this size, copying the elements twice is quicker than making a NumPy view."""
+
+_SmallBlock = ctypes.c_char * _SMALL_BYTES
 
 
 def read_only_array(tensor: Tensor) -> NDArray[Any]:
@@ -46,16 +63,28 @@ def read_only_array(tensor: Tensor) -> NDArray[Any]:
 
 def copied_tensor(values: ArrayLike, spec: Spec) -> Tensor:
     """A tensor with a copy of `values`, which NumPy casts and broadcasts to `spec`."""
+    if isinstance(values, _NUMPY_VALUES) and (values.shape, _DTYPES.get(values.dtype)) == spec:
+        return _exact_copy(values)
     layout, lease = Layout.of(spec), size_class(spec.nbytes).lease()
-    if (
-        type(values) is np.ndarray
-        and values.nbytes <= _SMALL_BYTES
-        and (values.shape, _DTYPES.get(values.dtype)) == spec
-    ):
-        ctypes.memmove(lease.address, values.tobytes(), values.nbytes)
-    else:
-        array_at(lease.address, layout.view, spec.dtype, owner=lease, read_only=False)[...] = values
+    array_at(lease.address, layout.view, spec.dtype, owner=lease, read_only=False)[...] = values
     return make_tensor(layout, lease.address, lease)
+
+
+def _exact_copy(array: NDArray[Any] | np.generic) -> Tensor:
+    layout, blocks = _dense_home(array.shape, array.dtype)
+    lease = blocks.lease()
+    address = lease.address
+    if array.nbytes <= _SMALL_BYTES:
+        _SmallBlock.from_address(address).raw = array.tobytes()
+    else:
+        array_at(address, layout.view, layout.spec.dtype, owner=lease, read_only=False)[...] = array
+    return make_tensor(layout, address, lease)
+
+
+@lru_cache(maxsize=256)
+def _dense_home(shape: Sizes, numpy_dtype: np.dtype[Any]) -> tuple[Layout, SizeClass]:
+    spec = Spec(shape, _DTYPES[numpy_dtype])
+    return Layout.of(spec), size_class(spec.nbytes)
 
 
 def dtype_of(numpy_dtype: np.dtype[Any]) -> type[DType]:
@@ -71,10 +100,10 @@ def to_tensor(values: object, dtype: type[DType] | None = None) -> Tensor:
 
     Arrays keep their dtype, or are cast to `dtype`. Python's numbers must fit theirs.
     """
+    if (tensor := usual_tensor(values, dtype)) is not None:
+        return tensor
     if dtype is not None and dtype not in dtypes.DATA_DTYPES:
         raise DTypeError(f"dtype is {dtype!r}, but must be a concrete dtype, such as Float32")
-    if (scalar := _usual_scalar(values, dtype)) is not None:
-        return scalar
     if isinstance(values, _PYTHON_VALUES) and not isinstance(values, np.generic):
         array, dtype = _from_python(values, dtype)
     else:
@@ -110,15 +139,26 @@ def restore(array: NDArray[Any], dtype: type[DType]) -> Tensor:
     return copied_tensor(array, Spec(array.shape, dtype))
 
 
-def _usual_scalar(value: Any, dtype: type[DType] | None) -> Tensor | None:
-    """The tensor of a Python number that plainly fits one of `C_TYPES`."""
-    dtype = dtype or _PYTHON_DTYPES.get(type(value))
-    if dtype not in C_TYPES or type(C_TYPES[dtype]().value) is not type(value):
+def usual_tensor(values: Any, dtype: Any) -> Tensor | None:
+    """`to_tensor` of a number, a flat list or an array that plainly needs no conversion."""
+    kind = type(values)
+    if kind is np.ndarray:
+        natural = _DTYPES.get(values.dtype, dtypes.Bool)
+        is_usual = natural is not dtypes.Bool and (dtype is None or dtype is natural)
+        return _exact_copy(values) if is_usual else None
+    is_list = kind is list and len(kinds := set(map(type, values))) == 1
+    if type(dtype) not in (NoneType, DTypeMeta):
         return None
-    cell = C_TYPES[dtype](value)
-    if not (math.isfinite(cell.value) if type(value) is float else cell.value == value):
+    if (usual := _USUAL_NUMBERS.get((kinds.pop() if is_list else kind, dtype))) is None:
         return None
-    return make_tensor(_SCALAR_LAYOUTS[dtype], ctypes.addressof(cell), cell)
+    c_type, layout, limit = usual
+    if is_list:
+        fits = max(map(abs, values)) < limit
+        return _exact_copy(np.array(values, layout.spec.dtype.type)) if fits else None
+    if not -limit < values < limit:
+        return None
+    cell = c_type(values)
+    return make_tensor(layout, ctypes.addressof(cell), cell)
 
 
 def _from_array(values: Any) -> NDArray[Any]:

@@ -22,12 +22,12 @@ class Program:
 
     def __init__(self, graph: Graph, layouts: Sequence[Layout]) -> None:
         self.graph = graph
+        self.layouts = layouts
         plan = plan_graph(graph, [layout.view for layout in layouts])
-        self.launch = Executable(plan).launch
-        """Runs the plan, given the address of each input and then of each fresh buffer."""
+        self.executable = Executable(plan) if plan.steps else None
+        """Its slots are the inputs and then the fresh buffers. Views alone need none."""
         self.fresh_bytes = plan.fresh_bytes
-        self.allocators = tuple(size_class(nbytes).lease for nbytes in plan.fresh_bytes)
-        """For each fresh buffer, the function that leases it."""
+        self._allocators = tuple(size_class(nbytes).lease for nbytes in plan.fresh_bytes)
         self.results = tuple(
             (Layout.of(node.spec, view.strides), slot, view.offset * node.dtype.itemsize)
             for node, (slot, view) in zip(graph.outputs, plan.results, strict=True)
@@ -37,9 +37,10 @@ class Program:
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         if (run := interceptor.get()) is not None:
             return run(self.graph, inputs)
-        leases = [allocate() for allocate in self.allocators]
+        leases = [allocate() for allocate in self._allocators]
         addresses = [x._address for x in inputs] + [lease.address for lease in leases]
-        self.launch(*addresses)
+        if self.executable is not None:
+            self.executable.launch(*addresses)
         owners = [x._owner for x in inputs] + leases
         return [
             make_tensor(layout, addresses[slot] + offset, owners[slot])

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-_EQUAL_ONLY_IF_ALIKE = frozenset({bool, int, str, bytes, type(None)})
+EQUAL_ONLY_IF_ALIKE = frozenset({bool, int, str, bytes, type(None)})
 
 
 class Static:
@@ -51,7 +51,7 @@ class _Unhashable:
 def static_key(value: object) -> Hashable:
     """Something that is equal for two values only if no program could tell them apart."""
     cls: type = type(value)
-    if cls in _EQUAL_ONLY_IF_ALIKE:
+    if cls in EQUAL_ONLY_IF_ALIKE:
         return cls, value
     if isinstance(value, float):
         return cls, float.hex(value)

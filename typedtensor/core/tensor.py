@@ -17,6 +17,7 @@ from typedtensor.backends.cpu.arrays import array_at
 from typedtensor.core import dlpack
 from typedtensor.core.layout import Layout
 from typedtensor.core.printing import format_elements, format_tensor
+from typedtensor.ir.graph import Spec
 from typedtensor.ir.movement import Reshape, Slice
 from typedtensor.shapes import dtypes
 from typedtensor.shapes.dtypes import DType, Integer
@@ -38,6 +39,8 @@ C_TYPES: dict[type[DType], Any] = {
     dtypes.Float64: ctypes.c_double,
 }
 """For the usual scalars. By way of NumPy, one would take as long as a small training step."""
+
+_SCALAR_CELLS = {Layout.of(Spec((), dtype)): cell.from_address for dtype, cell in C_TYPES.items()}
 
 
 class DeviceError(TypedTensorError):
@@ -126,6 +129,8 @@ class Tensor(Methods, Generic[Shape, DType_co]):
 
     def item(self) -> Any:
         """The one element, as a Python number."""
+        if self._address and (cell_at := _SCALAR_CELLS.get(self._layout)):
+            return cell_at(self._address).value
         return self._element("item")
 
     def tolist(self) -> Any:
@@ -230,9 +235,8 @@ class Tensor(Methods, Generic[Shape, DType_co]):
         return array_at(tensor._address, view, tensor.dtype, owner=owner, read_only=True)
 
     def _element(self, asker: str, *, is_discrete: bool = False) -> Any:
-        shape, dtype = self._layout.spec
-        if not shape and self._address and dtype in C_TYPES:
-            return C_TYPES[dtype].from_address(self._address).value
+        if self._address and self._layout in _SCALAR_CELLS:
+            return self.item()
         if self.size != 1:
             repair = ".any() or .all()" if asker == "bool" else ".tolist(), or reduce it first"
             raise ShapeError(

@@ -120,7 +120,7 @@ def _pickers(index: object) -> Iterator[int | Tensor]:
 
 
 def _tensor_if_sequence(entry: object) -> object:
-    if not isinstance(entry, list | tuple | range | np.ndarray):
+    if not isinstance(entry, (list, tuple, range, np.ndarray)):
         return entry
     is_empty_list = not isinstance(entry, np.ndarray) and not entry
     return asarray(

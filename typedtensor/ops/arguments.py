@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from typedtensor.core.statics import static_key
 from typedtensor.core.tensor import Tensor
 from typedtensor.shapes.dtypes import DTypeMeta
 from typedtensor.shapes.operand import Operand
@@ -15,7 +16,7 @@ _OWN_KEYS = frozenset({int, str, type(None), type(...), DTypeMeta})
 
 def key_of(value: Any, tensors: list[Any]) -> Hashable:
     """All of `value` that a plan may depend on. Its tensors are appended to `tensors`."""
-    kind: object = type(value)
+    kind: Any = type(value)
     if kind is Tensor:
         tensors.append(value)
         layout: Hashable = value._layout
@@ -23,33 +24,34 @@ def key_of(value: Any, tensors: list[Any]) -> Hashable:
     if kind in _OWN_KEYS:
         own: Hashable = value
         return own
-    if isinstance(value, tuple | list):
-        return tuple([key_of(item, tensors) for item in value])
+    if isinstance(value, (tuple, list)):
+        return kind, *[key_of(item, tensors) for item in value]
     if kind is slice:
         return slice, key_of((value.start, value.stop, value.step), tensors)
-    if isinstance(value, np.generic):
-        return key_of(value.item(), tensors)
-    if isinstance(value, float | complex):
-        return kind, repr(value)
+    if isinstance(value, (float, complex, np.generic)):
+        return static_key(value)
     # What cannot be hashed is about to be refused, with a better message than hashing would give.
-    return kind, (value if isinstance(value, Hashable) else object())
+    return kind, (object() if kind.__hash__ is None else value)
 
 
 def rebuilt(value: Any, replace: Callable[[Tensor], Tensor]) -> Any:
     """`value` with its tensors replaced, tuples for lists, and Python's numbers for NumPy's."""
-    if type(value) is Tensor:
+    kind = type(value)
+    if kind is Tensor:
         return replace(value)
-    if isinstance(value, tuple | list | range):
+    if kind in _OWN_KEYS:
+        return value
+    if isinstance(value, (tuple, list, range)):
         items = [rebuilt(item, replace) for item in value]
         return value._make(items) if hasattr(value, "_make") else tuple(items)
-    if type(value) is slice:
+    if kind is slice:
         return slice(*rebuilt((value.start, value.stop, value.step), replace))
     return value.item() if isinstance(value, np.generic) else value
 
 
 def plain(value: Any) -> Any:
     """`value` as `rebuilt` gives it, with its own tensors."""
-    return rebuilt(value, lambda tensor: tensor)
+    return value if type(value) is Tensor else rebuilt(value, lambda tensor: tensor)
 
 
 def operand(x: Tensor, name: str = "x") -> Operand:

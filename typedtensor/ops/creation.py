@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from typedtensor.core.annotations import reported_by
-from typedtensor.core.host import to_tensor
+from typedtensor.core.host import to_tensor, usual_tensor
 from typedtensor.core.tensor import Tensor
 from typedtensor.ir import elementwise as ew
 from typedtensor.ops import raw
@@ -34,6 +34,8 @@ def asarray(values: object, dtype: type[Chosen] | None = None) -> Tensor[Any, Ch
     """
     if isinstance(values, Tensor):
         return values if dtype is None or dtype is values.dtype else astype(values, dtype)
+    if (tensor := usual_tensor(values, dtype)) is not None:
+        return tensor
     inside = _first_tensor(values)
     if inside is not None:
         return _stacked(values, dtype or inside.dtype, converts=dtype is not None)

@@ -1,13 +1,16 @@
 """`op`, which makes a function of tensors a checked public op that runs as one program."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
-from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
-from typedtensor.core.program import program_for
-from typedtensor.core.tensor import Tensor, make_tensor
+from typedtensor.core.layout import Layout
+from typedtensor.core.program import Program, program_for
+from typedtensor.core.shortcut import MISS, Shortcut, ShortcutWriter, promoted
+from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import layouts_of, open_trace, trace
+from typedtensor.core.trees import Structure, flatten
 from typedtensor.ir.structural import Number
 from typedtensor.ops import raw
 from typedtensor.ops.arguments import key_of, plain, rebuilt
@@ -18,7 +21,7 @@ from typedtensor.shapes.dtypes import HALF_FLOATS, Float32
 C = TypeVar("C", bound=Callable[..., Any])
 
 _MOST_REMEMBERED = 2048
-"""Of one op's verdicts, and of its plans."""
+"""Of one op's verdicts, of its plans, and of the layouts that have shortcuts."""
 
 
 def op(
@@ -37,7 +40,7 @@ def op(
     Args:
         rule: The shape rule, unless the signature says it all.
         fuses: Given the arguments, whether an eager call should be one program. If not, the body
-            runs on the tensors themselves, which suits one that reads data or only makes views.
+            runs on the tensors themselves, which suits one that reads data.
         is_constant: Whether the body gains from seeing this scalar as a constant in eager calls.
         checks: False leaves the function as it is, and the rule to mypy.
     """
@@ -46,19 +49,17 @@ def op(
         if not checks:
             return body
         state = _Op(body, Contract(body, rule), fuses, is_constant)
-        find_plan, call, current_trace = state.plans.get, state.call, open_trace.get
+        shortcuts_for = state.shortcuts.get
 
         @functools.wraps(body)
         def public(*arguments: Any, **keywords: Any) -> Any:
             try:
-                # The commonest calls find their plan without a walk over the arguments.
-                if 0 < len(arguments) < 3 and not keywords and current_trace() is None:
-                    x, y = arguments[0], arguments[-1]
-                    if type(x) is Tensor and type(y) is Tensor and x._address and y._address:
-                        key = (x._layout,) if len(arguments) == 1 else (x._layout, y._layout)
-                        if (plan := find_plan(key)) is not None:
-                            return plan.package(plan.run(arguments))
-                return call(arguments, keywords)
+                first = getattr(arguments[0], "_layout", None) if arguments else None
+                for shortcut in shortcuts_for(first, ()):
+                    result = shortcut(arguments, keywords)
+                    if result is not MISS:
+                        return result
+                return state.call(first, arguments, keywords)
             except Exception as error:
                 if state.is_users_mistake(error):
                     error.__traceback__ = None
@@ -93,18 +94,26 @@ def rounds_once(body: C) -> C:
     return cast(C, widened)
 
 
-class _Plan(NamedTuple):
-    """How to run one kind of eager call, given its operands in the order of its key."""
+@dataclass(slots=True)
+class _Plan:
+    """How to run one kind of eager call. Its program takes the operands and then `captured`."""
 
-    run: Callable[[Sequence[Tensor]], list[Tensor]]
-    package: Callable[[list[Tensor]], Any]
-    """Gives the results the form in which the body returns them."""
-    scalars: tuple[tuple[int, ScalarOperand], ...] = ()
-    """The positions of the operands that are scalars."""
+    program: Program
+    captured: tuple[Tensor, ...]
+    result: Structure
+    variables: dict[Slot, ScalarOperand]
+    """The scalars that are operands."""
+    shortcut: Shortcut | None = None
+    """Written when a second call shows that it may pay."""
+
+    def run(self, given: dict[Slot, Any]) -> Any:
+        operands = _operands(given, self.variables)
+        layouts_of(operands)
+        return self.result.unflatten(self.program([*operands, *self.captured]))
 
 
 class _Op:
-    """What one op remembers, and its calls."""
+    """What one op remembers, and the calls that no shortcut serves."""
 
     def __init__(
         self,
@@ -119,113 +128,124 @@ class _Op:
         self.is_constant = is_constant
         self.verdicts: dict[Hashable, dict[Slot, ScalarOperand]] = {}
         self.plans: dict[Hashable, _Plan] = {}
+        self.shortcuts: dict[Layout | None, tuple[Shortcut, ...]] = {}
+        """Those of the latest calls, by the layout of their first argument."""
 
-    def call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        operands: list[Any] = []
-        parts: list[object] = []
-        scalar_slots = self.contract.scalar_slots
-        slots = (*enumerate(arguments), *keywords.items()) if keywords else enumerate(arguments)
-        for slot, value in slots:
-            if slot in scalar_slots and self._is_variable_scalar(value):
-                operands.append(value)
-                parts.append(type(value))
-            else:
-                parts.append(key_of(value, operands))
-        key = (tuple(keywords), *parts, ...) if keywords else tuple(parts)
+    def call(
+        self, first: Layout | None, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
+        given: dict[Slot, Any] = dict(enumerate(arguments)) | keywords
+        key = self._key(given)
+        is_eager = open_trace.get() is None
+        if is_eager and (plan := self.plans.get(key)) is not None:
+            plan.shortcut = plan.shortcut or self._write_shortcut(plan, given)
+            _remember(self.shortcuts, first, promoted(plan.shortcut, self.shortcuts.get(first, ())))
+            return plan.run(given)
 
-        plan = self.plans.get(key) if open_trace.get() is None else None
-        if plan is None:
-            return self._call_without_plan(key, dict(enumerate(arguments)) | keywords)
-        for position, scalar in plan.scalars:
-            operands[position] = scalar.stored(operands[position])
-        for x in operands:
-            if not x._address:
-                layouts_of([x])
-        return plan.package(plan.run(operands))
+        given = {slot: plain(value) for slot, value in given.items()}
+        scalars = self.verdicts.get(key)
+        if scalars is None:
+            scalars = self.contract.check(*_unpacked(given))
+            _remember(self.verdicts, key, scalars)
+        return self._run_first(key, given, scalars) if is_eager else self._run_body(given, scalars)
 
     def is_users_mistake(self, error: Exception) -> bool:
         """Whether the error speaks in this op's name, so that the frames below it say nothing."""
         return str(error).startswith(f"{self.contract.name}: ")
+
+    def _key(self, given: dict[Slot, Any]) -> Hashable:
+        key: list[object] = [*given]
+        scalar_slots = self.contract.scalar_slots
+        for slot, value in given.items():
+            if type(value) is Tensor:
+                key.append(value._layout)
+            elif slot in scalar_slots and self._is_variable_scalar(value):
+                key.append(type(value))
+            else:
+                key.append(key_of(value, []))
+        return tuple(key)
 
     def _is_variable_scalar(self, value: Any) -> bool:
         if not isinstance(value, SCALAR_TYPES):
             return False
         return self.is_constant is None or not self.is_constant(plain(value))
 
-    def _call_without_plan(self, key: Hashable, given: dict[Slot, Any]) -> Any:
-        given = {slot: plain(value) for slot, value in given.items()}
-        scalars = self.verdicts.get(key)
-        if scalars is None:
-            scalars = self.contract.check(*_unpacked(given))
-            _remember(self.verdicts, key, scalars)
-        if open_trace.get() is not None:
-            return self._run_body(given, scalars)
-
-        operands: list[Tensor] = []
-        variables = []
-        constants = {}
-        for slot, value in given.items():
-            if slot in scalars and not self._is_variable_scalar(value):
-                constants[slot] = scalars[slot]
-            elif slot in scalars:
-                variables.append((len(operands), scalars[slot]))
-                given[slot] = scalars[slot].stored(value)
-            key_of(given[slot], operands)
-        layouts_of(operands)
-
-        arguments, keywords = _unpacked(given)
-        if self.fuses is None or self.fuses(*arguments, **keywords):
-            plan = self._compiled(given, constants, operands)._replace(scalars=tuple(variables))
-            _remember(self.plans, key, plan)
-            return plan.package(plan.run(operands))
-        result = self._run_body(given, constants)
-        is_view = len(operands) == 1 and type(result) is Tensor and not variables
-        if is_view and result._owner is operands[0]._owner:
-            _remember(self.plans, key, _view_plan(operands[0], result))
-        return result
-
     def _run_body(self, given: dict[Slot, Any], scalars: dict[Slot, ScalarOperand]) -> Any:
-        constants = {slot: scalar.constant(given[slot]) for slot, scalar in scalars.items()}
-        arguments, keywords = _unpacked(given | constants)
+        if scalars:
+            given = given | {slot: scalar.constant(given[slot]) for slot, scalar in scalars.items()}
+        arguments, keywords = _unpacked(given)
         return self.body(*arguments, **keywords)
 
-    def _compiled(
-        self, given: dict[Slot, Any], constants: dict[Slot, ScalarOperand], operands: list[Tensor]
-    ) -> _Plan:
-        package: Callable[[list[Tensor]], Any] = itemgetter(0)
+    def _run_first(
+        self, key: Hashable, given: dict[Slot, Any], scalars: dict[Slot, ScalarOperand]
+    ) -> Any:
+        """Runs an eager call that has no plan, and makes one if the op fuses."""
+        variables = {
+            at: each for at, each in scalars.items() if self._is_variable_scalar(given[at])
+        }
+        constants = {at: each for at, each in scalars.items() if at not in variables}
+        given = given | {slot: scalar.stored(given[slot]) for slot, scalar in variables.items()}
+        operands = _operands(given, {})
+        layouts = layouts_of(operands)
+        arguments, keywords = _unpacked(given)
+        if self.fuses is not None and not self.fuses(*arguments, **keywords):
+            return self._run_body(given, constants)
+        results = []
 
-        def flat_body(*inputs: Tensor) -> Sequence[Tensor]:
-            nonlocal package
+        def flat_body(*inputs: Tensor) -> list[Tensor]:
             unused = iter(inputs)
             traced = {slot: rebuilt(given[slot], lambda _: next(unused)) for slot in given}
-            result = self._run_body(traced, constants)
-            if type(result) is Tensor:
-                return [result]
-            package = getattr(type(result), "_make", tuple)
-            return list(result)
+            outputs, result = flatten(plain(self._run_body(traced, constants)))
+            results.append(result)
+            return outputs
 
-        graph, captured = trace(flat_body, [x._layout.spec for x in operands], locates=False)
-        program = program_for(graph, layouts_of([*operands, *captured]))
-        if captured:
-            return _Plan(lambda inputs: program([*inputs, *captured]), package)
-        return _Plan(program.__call__, package)
+        graph, captured = trace(flat_body, [layout.spec for layout in layouts], locates=False)
+        program = program_for(graph, layouts + layouts_of(captured))
+        _remember(self.plans, key, _Plan(program, captured, results[0], variables))
+        return results[0].unflatten(program([*operands, *captured]))
+
+    def _write_shortcut(self, plan: _Plan, given: dict[Slot, Any]) -> Shortcut:
+        writer = ShortcutWriter(plan.program)
+        arguments, keywords = _unpacked(given)
+        conversions = []
+        with writer.testing():
+            names = writer.arguments(len(arguments), [*keywords])
+            for name, (slot, value) in zip(names, given.items(), strict=True):
+                if slot not in plan.variables:
+                    writer.match(name, flatten(value)[1].outline)
+                    continue
+                writer.require(f"type({name}) is {writer.constant(type(value))}")
+                if self.is_constant is not None:
+                    writer.require(f"{writer.constant(self._is_variable_scalar)}({name})")
+                conversions.append(
+                    f"{name} = {writer.constant(plan.variables[slot].stored)}({name})"
+                )
+                writer.take(name)
+        for line in conversions:
+            writer.line(line)
+        for tensor in plan.captured:
+            writer.take_constant(tensor)
+        return writer.finish(plan.result.outline)
+
+
+def _operands(given: dict[Slot, Any], variables: dict[Slot, ScalarOperand]) -> list[Tensor]:
+    operands: list[Tensor] = []
+    for slot, value in given.items():
+        key_of(variables[slot].stored(value) if slot in variables else value, operands)
+    return operands
 
 
 def _unpacked(given: dict[Slot, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    arguments = tuple([value for slot, value in given.items() if isinstance(slot, int)])
-    return arguments, {slot: value for slot, value in given.items() if isinstance(slot, str)}
+    arguments, keywords = [], {}
+    for slot, value in given.items():
+        if isinstance(slot, str):
+            keywords[slot] = value
+        else:
+            arguments.append(value)
+    return tuple(arguments), keywords
 
 
-def _view_plan(x: Tensor, view: Tensor) -> _Plan:
-    layout, offset = view._layout, view._address - x._address
-
-    def run(inputs: Sequence[Tensor]) -> list[Tensor]:
-        return [make_tensor(layout, inputs[0]._address + offset, inputs[0]._owner)]
-
-    return _Plan(run, itemgetter(0))
-
-
-def _remember(memory: dict[Hashable, Any], key: Hashable, value: object) -> None:
+def _remember(memory: dict[Any, Any], key: Hashable, value: object) -> None:
     # Forgetting everything needs no lock, and costs little: the programs have a cache of their own.
     if len(memory) >= _MOST_REMEMBERED:
         memory.clear()

@@ -17,9 +17,9 @@ from typedtensor.ops.addressing import (
     with_tensors,
     without_masks,
 )
+from typedtensor.ops.basic_views import basic_view
 from typedtensor.ops.decorator import C, op
 from typedtensor.ops.generics import D
-from typedtensor.ops.leading_views import leading_view
 from typedtensor.shapes import rules
 from typedtensor.shapes.arithmetic import Rank0
 from typedtensor.shapes.dtypes import Bool, Int64, Integer
@@ -32,7 +32,7 @@ def _reading_sequences(select: C) -> C:
 
     @functools.wraps(select)
     def getitem(x: Tensor, index: object) -> Any:
-        view = leading_view(x, index)
+        view = basic_view(x, index)
         return select(x, with_tensors(index)) if view is None else view
 
     return cast(C, getitem)

@@ -1,12 +1,11 @@
 """Python and NumPy scalars that stand where a tensor could."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
 
-from typedtensor.core.layout import Layout
-from typedtensor.core.tensor import Tensor, make_tensor
+from typedtensor.core.host import copied_tensor, usual_tensor
+from typedtensor.core.tensor import Tensor
 from typedtensor.ir.graph import Spec
 from typedtensor.ops import raw
 from typedtensor.shapes.dtypes import DType
@@ -23,9 +22,6 @@ class ScalarOperand:
         self._op_name = op_name
         self._name = name
         self._dtype = dtype
-        self._layout = Layout.of(Spec((), dtype))
-        self._numpy_type = dtype.type
-        self._memory_type = ctypes.c_char * dtype.itemsize
         self._last: tuple[object, Any] = (None, None)
 
     def constant(self, value: Any) -> Tensor:
@@ -35,9 +31,11 @@ class ScalarOperand:
         # A literal in a loop is the same object every time, and identity tells -0.0 from 0.0.
         last_value, tensor = self._last
         if value is not last_value:
-            element = self._numpy_type(self._checked(value)).tobytes()
-            memory = self._memory_type.from_buffer_copy(element)
-            tensor = make_tensor(self._layout, ctypes.addressof(memory), memory)
+            tensor = usual_tensor(value, self._dtype)
+            if tensor is None:
+                tensor = copied_tensor(
+                    self._dtype.type(self._checked(value)), Spec((), self._dtype)
+                )
             self._last = value, tensor
         stored: Tensor = tensor
         return stored

@@ -2,13 +2,16 @@
 
 from typing import Any, Generic
 
+import numpy as np
 from typing_extensions import TypeVar
 
+from typedtensor.core.host import to_tensor
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import open_trace
 from typedtensor.ops import scatter
 from typedtensor.ops.addressing import entries_of, with_tensors
 from typedtensor.ops.arguments import plain
+from typedtensor.ops.basic_views import basic_view
 from typedtensor.ops.raw import Scalar
 from typedtensor.ops.scalar_operands import ScalarOperand
 from typedtensor.shapes.dtypes import DType, Int64
@@ -17,6 +20,9 @@ Shape = TypeVar("Shape", bound=tuple[Any, ...], default=Any)
 DType_co = TypeVar("DType_co", bound=DType, covariant=True, default=Any)
 
 _POSITIONS = ScalarOperand("at", "index", Int64)
+
+_MOST_SCATTERED = 1 << 15
+"""A larger region gets a program for its own bounds, which copies it faster."""
 
 
 class Place(Generic[Shape, DType_co]):
@@ -73,11 +79,35 @@ class At(Generic[Shape, DType_co]):
     def __getitem__(self, index: object) -> Place[Shape, DType_co]:
         index = with_tensors(index)
         if open_trace.get() is None and self._x.size:
-            # As tensors, the ints of a loop all share one program.
-            index = tuple([_as_position(entry) for entry in entries_of(plain(index))])
+            index = _with_positions(self._x, entries_of(plain(index)))
         return Place(self._x, index)
 
 
-def _as_position(entry: object) -> object:
-    is_position = type(entry) is int and entry.bit_length() < 64
-    return _POSITIONS.stored(entry) if is_position else entry
+def _with_positions(x: Tensor, entries: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The index with tensors for its numbers, so that the passes of a loop share one program."""
+    index: list[object] = []
+    windows = []
+    for entry in entries:
+        if type(entry) is int and entry.bit_length() < 64:
+            entry = _POSITIONS.stored(entry)
+        elif type(entry) is slice and _is_window(entry):
+            windows.append(len(index))
+        index.append(entry)
+    if len(windows) == 1 and _can_scatter(x, entries, at := windows[0]):
+        index[at] = to_tensor(np.arange(entries[at].start, entries[at].stop, dtype=np.int64))
+    return tuple(index)
+
+
+def _is_window(entry: slice) -> bool:
+    start, stop = entry.start, entry.stop
+    return entry.step is None and type(start) is type(stop) is int and 0 <= start < stop
+
+
+def _can_scatter(x: Tensor, entries: tuple[Any, ...], window: int) -> bool:
+    """Whether the slice at `window` is in range and short, and its positions mean the same."""
+    region = basic_view(x, entries)
+    if region is None or region.size > _MOST_SCATTERED:
+        return False
+    # As in NumPy, tensors in an index keep their place in the result only if they are neighbours.
+    pickers = [at for at, entry in enumerate(entries) if type(entry) is int or at == window]
+    return pickers[-1] - pickers[0] < len(pickers)

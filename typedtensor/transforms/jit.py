@@ -5,27 +5,26 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import CellType
 from typing import Any, TypeVar, cast
 
 from typedtensor.core.annotations import hide_own_frames
 from typedtensor.core.checked import checking_own_annotations
 from typedtensor.core.layout import Layout
 from typedtensor.core.patterns import MISMATCHES
-from typedtensor.core.program import program_for
+from typedtensor.core.program import Program, program_for
+from typedtensor.core.shortcut import MISS, MOST_IN_TURN, Shortcut, ShortcutWriter, promoted
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import Traced, layouts_of, open_trace
-from typedtensor.core.trees import Structure, flatten
-from typedtensor.core.variable import LiveClosure, trace_reading_variables
+from typedtensor.core.trees import Branch, Structure, flatten
+from typedtensor.core.variable import LiveClosure, Variable, trace_reading_variables
 from typedtensor.ir.graph import Spec
 from typedtensor.transforms.jit_arguments import RetraceWatch, name_of, parts_of
 from typedtensor.transforms.jit_guards import Guard, find_guards
-from typedtensor.transforms.jit_shortcut import MISS, Shortcut, write_shortcut
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MOST_TRACES = 256
-_MOST_SHORTCUTS = 8
-"""So many are tried in turn on each call, and so many layouts are kept for each trace."""
 
 _Signature = tuple[Structure, tuple[Spec, ...]]
 
@@ -104,10 +103,9 @@ class _Cache:
         inputs = [*leaves, *entry.closure.current()]
         layouts = layouts_of(inputs)
         shortcut = entry.shortcuts.get(layouts) or _add_shortcut(entry, structure, layouts)
-        others = [each for each in self.shortcuts if each is not shortcut]
-        self.shortcuts = (shortcut, *others)[:_MOST_SHORTCUTS]
+        self.shortcuts = promoted(shortcut, self.shortcuts)
         result = shortcut(args, kwargs)
-        if result is MISS:  # it is intercepted, or another thread has just rebound something
+        if result is MISS:  # it is watched, or another thread has just rebound something
             return entry.result.unflatten(program_for(entry.closure.graph, layouts)(inputs))
         return result
 
@@ -153,14 +151,30 @@ class _Cache:
 
 
 def _add_shortcut(entry: _Entry, structure: Structure, layouts: tuple[Layout, ...]) -> Shortcut:
-    if len(entry.shortcuts) >= _MOST_SHORTCUTS:
+    if len(entry.shortcuts) >= MOST_IN_TURN:
         entry.shortcuts.clear()
-    shortcut = entry.shortcuts[layouts] = write_shortcut(
-        guards=entry.guards,
-        arguments=structure.outline,
-        captured=entry.closure.captured,
-        layouts=layouts,
-        program=program_for(entry.closure.graph, layouts),
-        result=entry.result.outline,
-    )
+    program = program_for(entry.closure.graph, layouts)
+    shortcut = entry.shortcuts[layouts] = _write_shortcut(entry, structure, program)
     return shortcut
+
+
+def _write_shortcut(entry: _Entry, structure: Structure, program: Program) -> Shortcut:
+    assert isinstance(structure.outline, Branch)
+    args, kwargs = structure.outline.children
+    assert isinstance(args, Branch) and isinstance(kwargs, Branch)
+    writer = ShortcutWriter(program)
+    with writer.testing():
+        values = writer.arguments(len(args.keys), kwargs.keys)
+        for value, outline in zip(values, args.children + kwargs.children, strict=True):
+            writer.match(value, outline)
+        for home, name, expected in entry.guards:
+            lookup = (
+                ".cell_contents" if isinstance(home, CellType) else f"[{writer.constant(name)}]"
+            )
+            writer.require(f"{writer.constant(home)}{lookup} is {writer.constant(expected)}")
+        for captured in entry.closure.captured:
+            if isinstance(captured, Variable):
+                writer.match(writer.local(f"{writer.constant(captured)}._value"), None)
+            else:
+                writer.take_constant(captured)
+    return writer.finish(entry.result.outline)

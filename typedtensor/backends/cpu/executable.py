@@ -11,7 +11,7 @@ from numba import typeof
 from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.arrays import array_at
 from typedtensor.backends.cpu.executor import WORD
-from typedtensor.backends.cpu.memory import size_class
+from typedtensor.backends.cpu.memory import SizeClass, size_class
 from typedtensor.backends.cpu.scope import WORKSPACE_SLOT
 from typedtensor.backends.cpu.step_table import StepTable
 from typedtensor.backends.cpu.threads import POOL
@@ -21,10 +21,12 @@ from typedtensor.compiler.steps import Host
 from typedtensor.ir.movement import View
 
 # The compiled entry point itself, which saves the dispatcher's look at the argument's type.
-_run_steps = executor.run_steps.compile((typeof(b""),))
+run_steps = executor.run_steps.compile((typeof(b""),))
 
 _CYCLES_BETWEEN_SIGNALS = 100_000_000
 """Python handles Ctrl-C only when native code returns to it."""
+
+_pack_header = struct.Struct(f"{executor.FRAME_SLOTS // WORD}P").pack
 
 observers: list[Callable[[Kernel | Host, int, int], None]] = []
 """Each is told of every step that runs, with its start and its end in nanoseconds."""
@@ -39,37 +41,42 @@ class Executable:
         self._steps = table.numbered
         self._places = table.places
         self._words = array("Q", [word % (1 << 64) for word in table.words])
-        self._header = self._words.buffer_info()[0], POOL.address, table.scratch_offset
+        self._first_step = self._words.buffer_info()[0]
+        places = self._first_step, POOL.address, table.scratch_offset
+        self.header = _pack_header(*places, _CYCLES_BETWEEN_SIGNALS)
+        self._impatient_header = _pack_header(*places, 0)
 
         given = 1 + len(plan.slots)
-        layout = f"{executor.FRAME_SLOTS // WORD + given}Q{WORD * (table.slot_count - given)}x"
-        self._pack = struct.Struct(layout).pack
-        self._lease_workspace = None
+        layout = f"{executor.FRAME_SLOTS}s{given}P{WORD * (table.slot_count - given)}x"
+        self.pack = struct.Struct(layout).pack
+        """Makes a frame of a header, the address of a workspace, and those of the plan's slots."""
+        self.workspaces: SizeClass | None = None
         if self._guards or plan.arena_bytes or table.scratch_bytes:
-            self._lease_workspace = size_class(table.scratch_offset + table.scratch_bytes).lease
+            self.workspaces = size_class(table.scratch_offset + table.scratch_bytes)
 
     def launch(self, *addresses: int) -> None:
         """Runs the plan, given the address of each of its slots."""
-        step, pool, scratch = self._header
-        patience = 0 if observers else _CYCLES_BETWEEN_SIGNALS
-        if self._lease_workspace is None:
-            frame = self._pack(step, pool, scratch, patience, 0, *addresses)
-        else:
-            workspace = self._lease_workspace()
-            frame = self._pack(step, pool, scratch, patience, workspace.address, *addresses)
+        lease = self.workspaces.lease() if self.workspaces else None
+        workspace = lease.address if lease else 0
         if observers:
-            self._run_observed(frame)
+            self._run_observed(self.pack(self._impatient_header, workspace, *addresses))
         else:
-            while status := _run_steps(frame):
-                self._serve(status, frame)
+            frame = self.pack(self.header, workspace, *addresses)
+            self.resume(run_steps(frame), frame)
+
+    def resume(self, status: int, frame: bytes) -> None:
+        """Sees a run to its end, after `run_steps` has returned `status`."""
+        while status:
+            self._serve(status, frame)
+            status = run_steps(frame)
 
     def _run_observed(self, frame: bytes) -> None:
         """With no patience, the executor returns after each step."""
         header = memoryview(frame).cast("Q")
         while True:
-            first_word = (header[executor.FRAME_STEP // WORD] - self._header[0]) // WORD
+            first_word = (header[executor.FRAME_STEP // WORD] - self._first_step) // WORD
             start = time.perf_counter_ns()
-            if not (status := _run_steps(frame)):
+            if not (status := run_steps(frame)):
                 return
             self._serve(status, frame)
             end = time.perf_counter_ns()

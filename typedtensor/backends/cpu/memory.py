@@ -42,14 +42,21 @@ class SizeClass:
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
         self.idle: deque[Block]
-        self._give_back: Callable[[Block], None]
+        self.give_back: Callable[[Block], None]
         if nbytes < _LARGE:
             most = min(_IDLE_LIMIT_PER_SMALL_CLASS // nbytes, _MOST_IDLE_BLOCKS_PER_CLASS)
             self.idle = deque(maxlen=most)
-            self._give_back = self.idle.append
+            self.give_back = self.idle.append
         else:
             self.idle = deque()
-            self._give_back = self._give_back_large
+            self.give_back = self._give_back_large
+
+    def borrow(self) -> Block:
+        """Quicker than a lease, for a caller that knows when to `give_back`."""
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return self._allocate()
 
     def lease(self) -> Lease:
         try:
@@ -58,29 +65,39 @@ class SizeClass:
             block = self._allocate()
         lease = Lease()
         lease.address = block[0]
-        lease.__del__ = partial(self._give_back, block)
+        lease.__del__ = partial(self.give_back, block)
         return lease
 
     def _allocate(self) -> Block:
-        if self.nbytes >= _LARGE:
+        global _large_bytes
+        is_large = self.nbytes >= _LARGE
+        if is_large:
             # Idle memory makes room for the new block, so the pool does not raise the peak.
             _shrink_to(_idle_bytes() - self.nbytes)
         try:
             array = np.empty(self.nbytes + ALIGNMENT, np.uint8)
         except (MemoryError, ValueError):
             raise MemoryError(f"cannot allocate {self.nbytes:,} bytes for a tensor") from None
+        _large_bytes += self.nbytes if is_large else 0
         return aligned(array.ctypes.data), array
 
     def _give_back_large(self, block: Block) -> None:
-        if self.nbytes <= IDLE_LIMIT:
+        global _large_bytes
+        if self.nbytes > IDLE_LIMIT:
+            _large_bytes -= self.nbytes
+            return
+        if _large_bytes > IDLE_LIMIT:
             _shrink_to(IDLE_LIMIT - self.nbytes)
-            self.idle.append(block)
-            _large_classes.pop(self, None)
-            _large_classes[self] = None
+        self.idle.append(block)
+        _large_classes.pop(self, None)
+        _large_classes[self] = None
 
 
 _large_classes: dict[SizeClass, None] = {}
 """The classes that may hold large idle blocks, least recently used first."""
+
+_large_bytes = 0
+"""In all large blocks, idle or not. While it is within the limit, the idle ones need no count."""
 
 
 def aligned(nbytes: int) -> int:
@@ -101,6 +118,7 @@ def _idle_bytes() -> int:
 
 
 def _shrink_to(limit: int) -> None:
+    global _large_bytes
     # No lock is taken: a lease can die at any point, even in here, and would deadlock on it.
     excess = _idle_bytes() - limit
     for each in list(_large_classes):
@@ -111,3 +129,4 @@ def _shrink_to(limit: int) -> None:
                 _large_classes.pop(each, None)
                 break
             excess -= each.nbytes
+            _large_bytes -= each.nbytes
