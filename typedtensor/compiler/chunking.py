@@ -34,6 +34,9 @@ def run_in_chunks(steps: Sequence[Step], shared: Container[Buffer]) -> list[Step
     done: list[Step] = []
     waiting = list(reversed(steps))
     while waiting:
+        if all(buffer.nbytes < SMALLEST_WORTH_CHUNKING for buffer in waiting[-1].writes):
+            done.append(waiting.pop())
+            continue
         ahead = waiting[: -_FARTHEST_READER - 1 : -1]
         chain, after = _longest_chain(ahead)
         passed_on = private_to(chain) & {buffer for kernel in chain for buffer in kernel.reads}
@@ -60,7 +63,7 @@ def _longest_chain(steps: Sequence[Step]) -> tuple[_Chain, set[Step]]:
     after: set[Step] = set()
     by_chunk = {buffer for buffer in steps[0].writes if buffer.nbytes >= SMALLEST_WORTH_CHUNKING}
     at_the_end: set[Buffer] = set()
-    for step in steps if by_chunk else ():
+    for step in steps:
         touched = {*step.reads, *step.writes}
         if touched.isdisjoint(by_chunk) and touched.isdisjoint(at_the_end):
             continue

@@ -79,7 +79,8 @@ def _aligned(
         Reshape(shape[: len(owners)] + (1,) * (len(shape) - len(owners))),
         Broadcast(shape),
     ]
-    stores = move_exprs(guest.stores, onto_host)
+    is_in_place = View.dense(guest.shape).moved(onto_host) == View.dense(guest.shape)
+    stores = guest.stores if is_in_place else move_exprs(guest.stores, onto_host)
     if stores is None:
         return None
 

@@ -161,9 +161,10 @@ def walk(roots: Iterable[Expr]) -> list[Expr]:
     done: dict[Expr, None] = {}
     stack = list(roots)[::-1]
     while stack:
-        waiting = [operand for operand in stack[-1].operands if operand not in done]
-        if waiting:
-            stack.extend(reversed(waiting))
+        for operand in stack[-1].operands:
+            if operand not in done:
+                stack.append(operand)
+                break
         else:
             done[stack.pop()] = None
     return list(done)
@@ -173,7 +174,7 @@ def substitute(roots: Sequence[Expr], rule: Callable[[Expr], Expr]) -> list[Expr
     """Rebuilds `roots` from the leaves up, putting each expression through `rule`."""
     new: dict[Expr, Expr] = {}
     for expr in walk(roots):
-        operands = tuple([new[operand] for operand in expr.operands])
+        operands = tuple(map(new.__getitem__, expr.operands))
         new[expr] = rule(expr if operands == expr.operands else Expr(expr.op, operands, expr.dtype))
     return [new[root] for root in roots]
 

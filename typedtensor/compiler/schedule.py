@@ -3,10 +3,7 @@
 The program's order uses values soon after they are made, which keeps few of them alive.
 """
 
-import heapq
-from collections import defaultdict
 from collections.abc import Sequence
-from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from typedtensor.compiler.kernel import Buffer
@@ -19,23 +16,12 @@ class Ranked(NamedTuple):
 
 
 def schedule(ranked: Sequence[Ranked]) -> list[Step]:
-    """Takes steps in an order that works. Of those that are ready, the lowest rank goes next."""
-    writers: defaultdict[Buffer, list[int]] = defaultdict(list)
-    sorter: TopologicalSorter[int] = TopologicalSorter()
-    for number, (_, step) in enumerate(ranked):
-        sorter.add(number, *[writer for buffer in step.reads for writer in writers[buffer]])
-        for buffer in set(step.reads).intersection(step.writes):
-            writers[buffer].clear()
-        for buffer in step.writes:
-            writers[buffer].append(number)
-
-    sorter.prepare()
-    ready: list[tuple[int, int]] = []
-    ordered = []
-    while sorter.is_active():
-        for number in sorter.get_ready():
-            heapq.heappush(ready, (ranked[number].rank, number))
-        _, number = heapq.heappop(ready)
-        ordered.append(ranked[number].step)
-        sorter.done(number)
-    return ordered
+    """Takes steps in an order that works. Each moves up to the rank of the first that needs it."""
+    needed_by: dict[Buffer, int] = {}
+    pulled = []
+    for rank, step in reversed(ranked):
+        earliest = min([rank, *[needed_by.get(buffer, rank) for buffer in step.writes]])
+        pulled.append(Ranked(earliest, step))
+        for buffer in step.reads:
+            needed_by[buffer] = min(earliest, needed_by.get(buffer, earliest))
+    return [step for _, step in sorted(reversed(pulled), key=lambda each: each.rank)]

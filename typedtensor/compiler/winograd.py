@@ -131,10 +131,8 @@ def _planes(
 ) -> Term:
     """Transforms a square of elements along both sides, and lays the 16 results along axis 1."""
     rows = [transform(*[element(i, j) for j in range(side)]) for i in range(side)]
-    columns = [transform(*column) for column in zip(*rows, strict=True)]
-    first, *others = [
-        each.apply(Reshape(shape)) for row in zip(*columns, strict=True) for each in row
-    ]
+    columns = [transform(*[row[j] for row in rows]) for j in range(4)]
+    first, *others = [column[i].apply(Reshape(shape)) for i in range(4) for column in columns]
     return first.apply(Concat(1), *others)
 
 
@@ -156,7 +154,8 @@ def _output_transform(products: Term) -> Term:
 
     def combined(axis: int, a: Term, b: Term, c: Term) -> Term:
         is_first = Term(a.builder, a.builder.emit(Iota(axis, Spec(shape, Int32)))).equals(0)
-        return a + is_first.select(a.like(1), -1) * (b + c)
+        sign = is_first.select(a.like(1), -1)
+        return a + sign * (b + c)
 
     def part(i: int, j: int) -> Term:
         return products.apply(Slice(shape, (0, 0, i, 0, j, 0), (1,) * len(shape)))
