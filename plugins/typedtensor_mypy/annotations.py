@@ -9,9 +9,9 @@ from typedtensor_mypy import jaxtyping_annotations, names
 from typedtensor_mypy.queries import (
     ANY,
     OPERATIONS,
+    axis_names_in,
     derives_from,
     has_formula,
-    is_axis_name,
     is_named,
     is_tensor,
     walk,
@@ -75,7 +75,7 @@ def needs_expansion(node: SymbolNode | None) -> bool:
         return node.is_generic() and node.tuple_type is not None and has_formula(node.tuple_type)
     return isinstance(node, TypeAlias) and (
         (bool(node.alias_tvars) and has_formula(node.target))
-        or any(map(is_axis_name, walk(node.target)))
+        or bool(axis_names_in(node.target))
         or _is_jaxtyping_alias(node)
     )
 

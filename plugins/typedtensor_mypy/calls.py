@@ -23,6 +23,7 @@ from typedtensor_mypy import exactness
 from typedtensor_mypy.matching import Matcher, class_of
 from typedtensor_mypy.queries import (
     ANY,
+    axis_names_in,
     has_dim_variable,
     is_axis_name,
     is_formula,
@@ -84,9 +85,8 @@ def display_name(signature: CallableType) -> str:
 
 def _variables(signature: CallableType, receiver: Type | None) -> list[TypeVarLikeType]:
     """Those that the signature declares, and the jaxtyping names that are not the caller's own."""
-    callers = set(walk(receiver)) if receiver is not None else set()
-    axis_names = {part for part in walk(signature) if is_axis_name(part) and part not in callers}
-    return [*signature.variables, *axis_names]
+    callers = axis_names_in(receiver) if receiver is not None else frozenset()
+    return [*signature.variables, *(axis_names_in(signature) - callers)]
 
 
 def _solve(

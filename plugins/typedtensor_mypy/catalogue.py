@@ -6,6 +6,7 @@ Importing the ops would load Numba, and mypy keeps no decorators in its cache.
 import ast
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,11 @@ from typedtensor_mypy import names
 
 LIBRARY_FOLDER = Path(dtypes.__file__).parents[1]
 
+_OP_HEADER = re.compile(
+    r"^@op\(.*?^def (?P<name>\w+)\(.*?:(?=( +#[^\n]*)?$)", re.MULTILINE | re.DOTALL
+)
+"""From the decorator to the colon. Parsing no more than that saves mypy a noticeable time."""
+
 
 @dataclass(frozen=True)
 class Op:
@@ -27,9 +33,18 @@ class Op:
     rule_parameters: tuple[str, ...]
 
 
+@functools.cache
 def find_op(fullname: str) -> Op | None:
     module, _, name = fullname.rpartition(".")
-    return _ops_in(module).get(name) if module.startswith(names.LIBRARY) else None
+    header = _op_headers(module).get(name) if module.startswith(names.LIBRARY) else None
+    if header is None:
+        return None
+    definition = ast.parse(f"{header} ...").body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    match definition.decorator_list[0]:
+        case ast.Call(args=[ast.Attribute(attr=rule)]):
+            return _read_op(definition, getattr(rules, rule))
+    return _read_op(definition, None)
 
 
 class Binding(NamedTuple):
@@ -44,7 +59,7 @@ class Binding(NamedTuple):
 def tensor_members() -> dict[str, Binding]:
     modules: dict[str, str] = {}
     members = {}
-    for node in ast.walk(_parse(names.METHODS.rpartition(".")[0])):
+    for node in ast.parse(_source(names.METHODS.rpartition(".")[0])).body:
         match node:
             case ast.ImportFrom(module=package, names=imported):
                 modules |= {each.asname or each.name: f"{package}.{each.name}" for each in imported}
@@ -57,29 +72,20 @@ def tensor_members() -> dict[str, Binding]:
 
 
 def _member(statement: ast.stmt) -> tuple[str, tuple[str, str, bool]] | None:
-    """Reads `sum = ops.sum`, or a property that returns `ops.transpose(self)`."""
+    """Reads `sum = ops.sum`, or a method or property that returns `ops.transpose(self)`."""
     match statement:
         case ast.Assign([ast.Name(name)], ast.Attribute(ast.Name(module), function)):
             return name, (module, function, False)
         case ast.FunctionDef(
             name, body=[*_, ast.Return(ast.Call(ast.Attribute(ast.Name(module), function)))]
         ):
-            return name, (module, function, True)
+            return name, (module, function, bool(statement.decorator_list))
     return None
 
 
 @functools.cache
-def _ops_in(module: str) -> dict[str, Op]:
-    ops = {}
-    for node in _parse(module, containing="@op(").body:
-        if isinstance(node, ast.FunctionDef):
-            for decorator in node.decorator_list:
-                match decorator:
-                    case ast.Call(func=ast.Name(id="op"), args=[ast.Attribute(attr=rule)]):
-                        ops[node.name] = _read_op(node, getattr(rules, rule))
-                    case ast.Call(func=ast.Name(id="op")):
-                        ops[node.name] = _read_op(node, None)
-    return ops
+def _op_headers(module: str) -> dict[str, str]:
+    return {header["name"]: header[0] for header in _OP_HEADER.finditer(_source(module))}
 
 
 def _read_op(definition: ast.FunctionDef, rule: Callable[..., Outcome] | None) -> Op:
@@ -94,11 +100,9 @@ def _read_op(definition: ast.FunctionDef, rule: Callable[..., Outcome] | None) -
     )
 
 
-def _parse(module: str, containing: str = "") -> ast.Module:
-    stem = LIBRARY_FOLDER.joinpath(*module.split(".")[1:])
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    source = path.read_text(encoding="utf-8") if path.is_file() else ""
-    return ast.parse(source if containing in source else "")
+def _source(module: str) -> str:
+    path = LIBRARY_FOLDER.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
 
 
 def _defaults(parameters: ast.arguments) -> dict[str, object]:

@@ -27,7 +27,8 @@ from typedtensor.shapes.symbolic import (
     terms_of,
     total,
 )
-from typedtensor_mypy.queries import is_tensor
+from typedtensor_mypy import memory, names
+from typedtensor_mypy.queries import is_named, is_tensor, walk
 from typedtensor_mypy.sites import Argument, Site
 from typedtensor_mypy.translation import to_shape
 
@@ -36,7 +37,8 @@ Verdict = TypeVar("Verdict")
 DIVIDING_OPS = frozenset({"reshape", "split", "rearrange"})
 MERGING_OPS = frozenset({"reshape", "rearrange"})
 
-_exact: dict[Context, set[Quotient]] = {}
+_exact: dict[Context, frozenset[Quotient]] = {}
+memory.on_forgetting(_exact.clear)
 
 
 def learn(site: Site, source: Shape, parts: list[Shape]) -> None:
@@ -44,7 +46,7 @@ def learn(site: Site, source: Shape, parts: list[Shape]) -> None:
     difference = product(source) - total(map(product, parts))
     if quotients := {atom for atom in atoms_in(difference) if isinstance(atom, Quotient)}:
         inherited = set(atoms_in(product(source))) & set(atoms_in(product(parts[0])))
-        _exact.setdefault(_scope(site), set()).update(quotients - inherited)
+        _trust(site, quotients - inherited)
 
 
 def simplify(site: Site, typ: Type, merges_axes: bool = False) -> ProperType:
@@ -53,7 +55,7 @@ def simplify(site: Site, typ: Type, merges_axes: bool = False) -> ProperType:
     Where axes are merged, so is a division by a symbol, like `D // H`: another function made it,
     and nothing but a split of an axis does.
     """
-    return _simplify(site, typ, _exact.get(_scope(site), set()), merges_axes)
+    return _simplify(site, typ, _known(site), merges_axes)
 
 
 def retry(
@@ -64,41 +66,56 @@ def retry(
     The call then raises unless that division is exact, so it is taken as exact. Two kinds are given
     this trust: a division by a symbol, and the halving of a last axis, as in rotary embeddings.
     """
-    exact = _exact.get(_scope(site), set())
+    exact = _known(site)
     try:
-        return check(
-            [a._replace(type=simplify(site, a.type)) for a in arguments] if exact else arguments
-        )
+        return check(_simplified(site, arguments, exact, False) if exact else arguments)
     except ShapeError as error:
         halves = {half for argument in arguments if (half := _lesser_half(argument.type))}
-        trusting = [
-            a._replace(type=_simplify(site, a.type, exact | halves, True)) for a in arguments
-        ]
+        trusting = _simplified(site, arguments, exact | halves, True)
         if trusting == arguments:
             raise
         try:
             verdict = check(trusting)
         except ShapeError:
             raise error from None
-    _exact.setdefault(_scope(site), set()).update(halves)
+    _trust(site, halves)
     return verdict
 
 
-def forget_divisions() -> None:
-    _exact.clear()
+def _known(site: Site) -> frozenset[Quotient]:
+    return _exact.get(_scope(site), frozenset())
+
+
+def _trust(site: Site, divisions: set[Quotient]) -> None:
+    _exact[_scope(site)] = _known(site) | divisions
+
+
+@memory.by_value
+def _has_division(typ: Type) -> bool:
+    return any(is_named(part, names.STATIC + "Div") for part in walk(typ))
 
 
 def _scope(site: Site) -> Context:
     return site.checker.scope.top_level_function() or site.checker.tree
 
 
-def _simplify(site: Site, typ: Type, exact: set[Quotient], merges_axes: bool) -> ProperType:
-    if exact or merges_axes:
+def _simplified(
+    site: Site, arguments: list[Argument], exact: frozenset[Quotient], merges_axes: bool
+) -> list[Argument]:
+    return [
+        a._replace(type=_simplify(site, a.type, exact, merges_axes)) if _has_division(a.type) else a
+        for a in arguments
+    ]
+
+
+def _simplify(site: Site, typ: Type, exact: frozenset[Quotient], merges_axes: bool) -> ProperType:
+    if (exact or merges_axes) and _has_division(typ):
         typ = site.types.map_formulas(typ, lambda dim: _cancel(dim, exact, merges_axes))
     return get_proper_type(typ)
 
 
-def _cancel(dim: Dim, exact: set[Quotient], merges_axes: bool) -> Dim:
+@memory.by_value
+def _cancel(dim: Dim, exact: frozenset[Quotient], merges_axes: bool) -> Dim:
     if not isinstance(dim, Polynomial):
         return dim
     if (half := _half_below(dim)) in exact and half is not None:

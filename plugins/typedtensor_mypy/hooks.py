@@ -33,11 +33,10 @@ from typedtensor_mypy import (
     catalogue,
     containers,
     control,
-    exactness,
     integers,
     jaxtyping_annotations,
+    memory,
     names,
-    ops,
     queries,
     signatures,
     standard_library,
@@ -96,9 +95,7 @@ class TypedTensorPlugin(Plugin):
 
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         # This runs whenever a file is parsed, which is when the daemon's classes may change.
-        queries.forget_classes()
-        exactness.forget_divisions()
-        ops.ensured.clear()
+        memory.forget()
         if file.fullname + "." == names.ARITHMETIC:
             return [(_DEPENDENCY_PRIORITY, names.STATIC.removesuffix("."), -1)]
         return []
@@ -127,8 +124,10 @@ class TypedTensorPlugin(Plugin):
             return self._for_signature(_STANDARD_SIGNATURES[fullname])
         if fullname.startswith(names.LIBRARY):
             name = fullname.rpartition(".")[2]
-            if op := catalogue.find_op(fullname):
-                return self._for_signature(lambda site, ctx: signatures.op_function(site, op, ctx))
+            if catalogue.find_op(fullname):
+                return self._for_signature(
+                    lambda site, ctx: signatures.op_function(site, fullname, ctx)
+                )
             if name == "pipe":
                 return self._for_signature(signatures.pipe)
             if name == "ensure":
@@ -207,14 +206,14 @@ class TypedTensorPlugin(Plugin):
                 )
             return None
         symbol = self._find(fullname)
-        parts = queries.walk(symbol.type) if symbol and symbol.type else ()
-        if any(queries.is_formula(part) or queries.is_axis_name(part) for part in parts):
+        if symbol is not None and symbol.type is not None and _needs_reading(symbol.type):
             return self._for_attribute(attributes.field)
         return None
 
     def _find(self, fullname: str) -> SymbolTableNode | None:
         return None if names.is_foreign(fullname) else self.lookup_fully_qualified(fullname)
 
+    @memory.by_value
     def _op_behind(self, method: str) -> str | None:
         """The full name of the op that a method of `Tensor` is."""
         binding = catalogue.tensor_members().get(method)
@@ -285,6 +284,10 @@ class TypedTensorPlugin(Plugin):
                 raise
             site.checker.note(_GAVE_UP, ctx.context)
             return default
+
+
+def _needs_reading(field: Type) -> bool:
+    return queries.has_formula(field) or bool(queries.axis_names_in(field))
 
 
 def _speaks_of_dims(typ: Type | None) -> bool:

@@ -53,7 +53,7 @@ from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.jaxtyping_syntax import JAXTYPING_DTYPES, parse_axes
 from typedtensor.shapes.symbolic import Dim, Rest, symbols_in
 from typedtensor_mypy import names
-from typedtensor_mypy.queries import ANY, fields_of, is_axis_name, is_tensor, walk
+from typedtensor_mypy.queries import ANY, axis_names_in, fields_of, is_axis_name, is_tensor, walk
 from typedtensor_mypy.translation import Translator, rest_for, to_dim
 
 ANNOTATED = ("typing.Annotated", "typing_extensions.Annotated")
@@ -104,7 +104,7 @@ def settle_names(types: Translator, typ: Type, ctx: AnalyzeTypeContext) -> Type:
     It is the TypeVar of that name if one is in scope, and unknown if nothing can bind it.
     """
     semantics = _semantics(ctx)
-    variables = {part for part in walk(typ) if is_axis_name(part)}
+    variables = axis_names_in(typ)
     if semantics is None or not variables:
         return typ
     assert isinstance(ctx.api, TypeAnalyser)

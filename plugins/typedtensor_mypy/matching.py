@@ -185,7 +185,11 @@ class Matcher:
                 value = literal_of(actual) or value
         if declared.values or not is_subtype(value, declared.upper_bound):
             value = NoneType()
-        self._whole_values.setdefault(declared.id, []).append(value)
+        earlier = self._whole_values.setdefault(declared.id, [])
+        if earlier and declared.fullname.startswith(names.LIBRARY) and _holds_tensors(earlier[0]):
+            # Gradients must be like their parameters, where mypy would look for a common base.
+            return self.match(name, earlier[0], actual)
+        earlier.append(value)
         return False
 
     def _match_union(self, name: str, options: list[ProperType], actual: ProperType) -> bool:

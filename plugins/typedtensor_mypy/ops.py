@@ -1,7 +1,6 @@
 """Checks a call to an op: its annotations first, and then its rule, as the run time does."""
 
 import functools
-from typing import NamedTuple
 
 from mypy.nodes import ARG_STAR, ARG_STAR2, Expression
 from mypy.typeops import make_simplified_union
@@ -11,7 +10,6 @@ from mypy.types import (
     ProperType,
     TupleType,
     Type,
-    TypeType,
     get_proper_type,
 )
 
@@ -23,43 +21,46 @@ from typedtensor.shapes.symbolic import (
     Undecidable,
     format_shape,
 )
-from typedtensor_mypy import exactness, names
-from typedtensor_mypy.catalogue import Op
-from typedtensor_mypy.matching import Matcher
+from typedtensor_mypy import exactness, memory, names
+from typedtensor_mypy.catalogue import Op, find_op
+from typedtensor_mypy.op_annotations import Signature, Verdict
 from typedtensor_mypy.queries import (
     ANY,
     field_types,
     is_named,
     is_plain_tuple,
     is_tensor,
-    members,
     walk,
 )
 from typedtensor_mypy.sites import Argument, Site
-from typedtensor_mypy.translation import is_any, to_shape
+from typedtensor_mypy.translation import Translator, is_any, to_shape
 from typedtensor_mypy.trees import rebuild
 from typedtensor_mypy.unions import MISFITS, for_each_case
-from typedtensor_mypy.values import Guesses, Reader, combine, scalar_of
+from typedtensor_mypy.values import Guesses, Reader, combine
 
 ensured: set[Expression] = set()
 """The expressions given to `ensure`, which is where a lost shape is meant to be recovered."""
 
 
-class Verdict(NamedTuple):
-    result: Type
-    parameters: list[Type]
-    """What mypy still has to check each argument against."""
+memory.on_forgetting(ensured.clear)
 
 
-def check_op(site: Site, op: Op, signature: CallableType, arguments: list[Argument]) -> Verdict:
-    """`signature` is the op's own, so a method's receiver is the first of `arguments`."""
+@memory.by_value
+def signature_of(types: Translator, fullname: str) -> Signature:
+    op, symbol = find_op(fullname), types.lookup(fullname)
+    declared = get_proper_type(symbol.type) if symbol else None
+    if op is None or not isinstance(declared, CallableType):
+        raise Undecidable
+    return Signature(types, op, declared)
+
+
+def check_op(site: Site, signature: Signature, arguments: list[Argument]) -> Verdict:
+    """A method's receiver is the first of `arguments`."""
     try:
-        verdicts = for_each_case(site, arguments, functools.partial(_check, site, op, signature))
+        verdicts = for_each_case(site, arguments, functools.partial(_check, site, signature))
     except MISFITS as error:
-        site.report(op.name, error)
-        unknown = dict.fromkeys((variable.id for variable in signature.variables), ANY)
-        result = Matcher(site.types).apply(signature.ret_type, unknown)
-        return Verdict(result, [site.anything] * len(signature.arg_types))
+        site.report(signature.op.name, error)
+        return Verdict(signature.unknown_result(), [site.anything] * len(signature.op.parameters))
     if len(verdicts) == 1:
         return verdicts[0]
     parameters = zip(*(verdict.parameters for verdict in verdicts), strict=True)
@@ -69,42 +70,14 @@ def check_op(site: Site, op: Op, signature: CallableType, arguments: list[Argume
     )
 
 
-def _check(site: Site, op: Op, signature: CallableType, arguments: list[Argument]) -> Verdict:
-    matcher = Matcher(site.types, signature.variables)
-    unchecked = set()
-    for argument in arguments:
-        declared = signature.arg_types[argument.position]
-        if not matcher.match(argument.name, declared, argument.type):
-            unchecked.add(argument.position)
-            _expect_scalar(matcher, declared, argument)
-    given = {argument.position for argument in arguments}
-    for position, name in enumerate(op.parameters):
-        if position not in given and isinstance(dtype := op.defaults.get(name), type):
-            dtype_class = TypeType(site.types.from_dtype(dtype))
-            matcher.match(name, signature.arg_types[position], dtype_class)
-    matcher.bindings.solve()
-
-    solution = matcher.solution()
-    solution |= {
-        variable.id: ANY for variable in signature.variables if variable.id not in solution
-    }
-    result = matcher.apply(signature.ret_type, solution)
+def _check(site: Site, signature: Signature, arguments: list[Argument]) -> Verdict:
+    op = signature.op
+    result, parameters = signature.check(arguments)
     if op.rule is not None:
-        result = _apply_rule(site, op, signature, arguments, get_proper_type(result))
-        _report_loss(site, op, arguments, result)
-    parameters = [
-        matcher.apply(declared, solution) if position in unchecked else site.anything
-        for position, declared in enumerate(signature.arg_types)
-    ]
+        result = _apply_rule(site, op, signature.declared, arguments, get_proper_type(result))
+        if names.UNKNOWN_CODE in site.checker.options.enabled_error_codes:
+            _report_loss(site, op, arguments, result)
     return Verdict(exactness.simplify(site, result, op.name in exactness.MERGING_OPS), parameters)
-
-
-def _expect_scalar(matcher: Matcher, declared: Type, argument: Argument) -> None:
-    tensors = [option for option in members(declared) if is_tensor(option)]
-    if tensors and (value := scalar_of(argument.type, argument.expression)) is not None:
-        matcher.bindings.expect_scalar(
-            argument.name, value, matcher.dtype_pattern(tensors[0].args[1])
-        )
 
 
 def _apply_rule(
@@ -141,19 +114,19 @@ def _read(
     site: Site, op: Op, signature: CallableType, arguments: list[Argument], name: str
 ) -> Guesses:
     position = op.parameters.index(name)
-    reader = Reader(site.types, name, signature.arg_types[position])
     given = [argument for argument in arguments if argument.position == position]
-    if any(argument.is_repeated for argument in given):
-        raise Undecidable
-    guesses = [reader.read(argument.name, argument.type, argument.expression) for argument in given]
+    if not given and name in op.defaults:
+        return [op.defaults[name]]
+    reader = Reader(site.types, name, signature.arg_types[position])
+    guesses = [reader.read(argument) for argument in given]
     if signature.arg_kinds[position] == ARG_STAR:
         return list(combine(guesses))
     if signature.arg_kinds[position] == ARG_STAR2:
         keywords = [argument.name for argument in given]
         return [dict(zip(keywords, values, strict=True)) for values in combine(guesses)]
-    if not given and name not in op.defaults:
+    if not given:
         raise Undecidable
-    return guesses[0] if given else [op.defaults[name]]
+    return guesses[0]
 
 
 def _has_open_tensors(arguments: list[Argument]) -> bool:
@@ -211,23 +184,15 @@ def _with_dtype_alone(site: Site, op: Op, values: tuple[object, ...], declared: 
 
 
 def _report_loss(site: Site, op: Op, arguments: list[Argument], result: Type) -> None:
-    if (
-        names.UNKNOWN_CODE not in site.checker.options.enabled_error_codes
-        or site.context in ensured
-    ):
+    if site.context in ensured or any(is_any(argument.type) for argument in arguments):
         return
     before = [shape for argument in arguments for shape in _shapes_in(argument.type)]
     lost = [shape for shape in _shapes_in(result) if not _is_whole(shape)]
-    if (
-        lost
-        and before
-        and all(map(_is_whole, before))
-        and not any(is_any(a.type) for a in arguments)
-    ):
+    if lost and any(before) and all(map(_is_whole, before)):
         site.fail(
-            f"{op.name}: the shape {format_shape(before[0])} is known, but the result's is only "
-            f"{format_shape(lost[0])}. Pass sizes and axes as literals or dims, or state the "
-            "shape with tt.ensure",
+            f"{op.name}: the shape {format_shape(max(before, key=len))} is known, but the result's "
+            f"is only {format_shape(lost[0])}. Pass sizes and axes as literals or dims, or state "
+            "the shape with tt.ensure",
             names.UNKNOWN_CODE,
         )
 

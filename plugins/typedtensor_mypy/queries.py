@@ -1,6 +1,5 @@
 """Questions about mypy's types."""
 
-import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeGuard
@@ -30,7 +29,7 @@ from mypy.types import (
 )
 
 from typedtensor.shapes.symbolic import Dim
-from typedtensor_mypy import names
+from typedtensor_mypy import memory, names
 
 ANY = AnyType(TypeOfAny.special_form)
 
@@ -67,17 +66,28 @@ def is_plain_tuple(typ: Type) -> TypeGuard[TupleType]:
 
 
 def derives_from(typ: Type, fullname: str) -> bool:
-    """Whether every value of the type is an instance of the class `fullname`."""
+    return fullname in ancestors(typ)
+
+
+def ancestors(typ: Type) -> frozenset[str]:
+    """The classes of which every value of the type is an instance."""
     typ = get_proper_type(typ)
     if isinstance(typ, Instance):
-        return typ.type.has_base(fullname)
+        return _bases(typ.type) if typ.type.mro else frozenset()
     if isinstance(typ, LiteralType):
-        return derives_from(typ.fallback, fullname)
+        return ancestors(typ.fallback)
     if isinstance(typ, TupleType):
-        return derives_from(typ.partial_fallback, fullname)
+        return ancestors(typ.partial_fallback)
     if isinstance(typ, TypeVarType):
-        return all(derives_from(option, fullname) for option in typ.values or [typ.upper_bound])
-    return isinstance(typ, UnionType) and all(derives_from(item, fullname) for item in typ.items)
+        return ancestors(UnionType(typ.values) if typ.values else typ.upper_bound)
+    if isinstance(typ, UnionType) and typ.items:
+        return frozenset.intersection(*map(ancestors, typ.items))
+    return frozenset()
+
+
+@memory.by_value
+def _bases(info: TypeInfo) -> frozenset[str]:
+    return frozenset(base.fullname for base in info.mro)
 
 
 def literal_of(typ: Type) -> LiteralType | None:
@@ -125,15 +135,23 @@ def _parts(typ: ProperType) -> Sequence[Type]:
     return list(typ.items.values()) if isinstance(typ, TypedDictType) else ()
 
 
+@memory.by_value
 def has_formula(typ: Type) -> bool:
     return any(map(is_formula, walk(typ)))
 
 
+@memory.by_value
+def axis_names_in(typ: Type) -> frozenset[TypeVarLikeType]:
+    return frozenset(filter(is_axis_name, walk(typ)))
+
+
+@memory.by_value
 def mentions_tensor(typ: Type) -> bool:
     """Whether a tensor or a dim formula is part of the type, or of a generic record in it."""
     return any(isinstance(part, Instance) and _is_about_tensors(part.type) for part in walk(typ))
 
 
+@memory.by_value
 def has_dim_variable(typ: Type) -> bool:
     return any(isinstance(p, TypeVarType) and derives_from(p, names.INT) for p in walk(typ))
 
@@ -179,11 +197,6 @@ def holds_tensors(info: TypeInfo, seen: frozenset[TypeInfo] = frozenset()) -> bo
     )
 
 
-@functools.cache
+@memory.by_value
 def _is_about_tensors(info: TypeInfo) -> bool:
     return info.fullname in FORMULAS or (info.is_generic() and holds_tensors(info))
-
-
-def forget_classes() -> None:
-    """Drops what is remembered of classes, which the daemon changes in place."""
-    _is_about_tensors.cache_clear()

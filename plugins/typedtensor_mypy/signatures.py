@@ -14,12 +14,10 @@ from mypy.types import (
     TupleType,
     Type,
     find_unpack_in_list,
-    get_proper_type,
 )
 
 from typedtensor.shapes.symbolic import UNKNOWN_AXES, Undecidable
 from typedtensor_mypy import calls, names, ops, transforms
-from typedtensor_mypy.catalogue import Op, find_op
 from typedtensor_mypy.queries import ANY, field_types, is_tensor
 from typedtensor_mypy.sites import Argument, Given, Site
 from typedtensor_mypy.transforms import Passed
@@ -33,34 +31,31 @@ def function(site: Site, ctx: SignatureContext, member: str = "") -> CallableTyp
 
 
 def replace(site: Site, ctx: FunctionSigContext) -> CallableType:
-    return _solved(site, replace_function_sig_callback(ctx), ctx)
+    signature = replace_function_sig_callback(ctx)
+    return _solved(site, signature, ctx) if site.is_checked else signature
 
 
-def op_function(site: Site, op: Op, ctx: FunctionSigContext) -> CallableType:
-    signature = ctx.default_signature
-    verdict = ops.check_op(site, op, signature, site.arguments(signature, ctx.args, op.parameters))
-    return signature.copy_modified(
-        arg_types=verdict.parameters, ret_type=verdict.result, variables=[]
-    )
+def op_function(site: Site, fullname: str, ctx: FunctionSigContext) -> CallableType:
+    signature = ops.signature_of(site.types, fullname)
+    arguments = site.arguments(signature.declared, ctx.args, signature.op.parameters)
+    result, parameters = ops.check_op(site, signature, arguments)
+    return ctx.default_signature.copy_modified(arg_types=parameters, ret_type=result, variables=[])
 
 
 def op_method(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
-    bound = ctx.default_signature
-    op, signature = _op_and_signature(site, fullname)
-    if not is_tensor(ctx.type) or len(signature.arg_types) != len(bound.arg_types) + 1:
+    signature, bound = ops.signature_of(site.types, fullname), ctx.default_signature
+    labels = signature.op.parameters
+    if not is_tensor(ctx.type) or len(labels) != len(bound.arg_types) + 1:
         return bound
-    receiver = Argument(op.parameters[0], 0, site.whole_receiver(ctx.type))
-    verdict = ops.check_op(
-        site, op, signature, [receiver, *site.arguments(signature, [[], *ctx.args], op.parameters)]
-    )
-    return bound.copy_modified(
-        arg_types=verdict.parameters[1:], ret_type=verdict.result, variables=[]
-    )
+    receiver = Argument(labels[0], 0, site.whole_receiver(ctx.type))
+    arguments = site.arguments(signature.declared, [[], *ctx.args], labels)
+    result, parameters = ops.check_op(site, signature, [receiver, *arguments])
+    return bound.copy_modified(arg_types=parameters[1:], ret_type=result, variables=[])
 
 
 def op_property(site: Site, fullname: str, tensor: ProperType) -> Type:
-    op, signature = _op_and_signature(site, fullname)
-    return ops.check_op(site, op, signature, [Argument(op.parameters[0], 0, tensor)]).result
+    signature = ops.signature_of(site.types, fullname)
+    return ops.check_op(site, signature, [Argument(signature.op.parameters[0], 0, tensor)]).result
 
 
 def update(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
@@ -166,14 +161,6 @@ def _mapped(site: Site, signature: CallableType, ctx: SignatureContext) -> list[
         lambda index: site.infer(call.args[index]),
     )
     return [[call.args[index] for index in indices] for indices in positions]
-
-
-def _op_and_signature(site: Site, fullname: str) -> tuple[Op, CallableType]:
-    op, symbol = find_op(fullname), site.types.lookup(fullname)
-    signature = get_proper_type(symbol.type) if symbol else None
-    if op is None or not isinstance(signature, CallableType):
-        raise Undecidable
-    return op, signature
 
 
 def _passed(site: Site, ctx: SignatureContext) -> Passed:

@@ -18,14 +18,18 @@ from mypy.nodes import (
     ComparisonExpr,
     Context,
     Expression,
+    FloatExpr,
     Import,
     ImportAll,
     ImportFrom,
     IndexExpr,
+    IntExpr,
     LambdaExpr,
     MemberExpr,
+    MypyFile,
     NameExpr,
     OpExpr,
+    StrExpr,
     TempNode,
     UnaryExpr,
 )
@@ -42,7 +46,7 @@ from mypy.types import (
 
 from typedtensor.shapes.errors import DTypeError
 from typedtensor.shapes.symbolic import Undecidable
-from typedtensor_mypy import containers, names
+from typedtensor_mypy import containers, memory, names
 from typedtensor_mypy.displays import Itemizer
 from typedtensor_mypy.queries import ANY, is_tensor, members, mentions_tensor, walk
 from typedtensor_mypy.translation import Translator
@@ -95,7 +99,7 @@ class Site:
 
     @property
     def anything(self) -> Instance:
-        return self.checker.named_type("builtins.object")
+        return self.types.instance("builtins.object")
 
     @property
     def is_checked(self) -> bool:
@@ -106,12 +110,7 @@ class Site:
     @property
     def in_tensor_module(self) -> bool:
         """Whether the module imports typedtensor. Elsewhere plain ints are left alone."""
-        for statement in self.checker.tree.imports:
-            modules = [m for m, _ in statement.ids] if isinstance(statement, Import) else []
-            modules += [statement.id] if isinstance(statement, ImportFrom | ImportAll) else []
-            if any(module.partition(".")[0] == "typedtensor" for module in modules):
-                return True
-        return False
+        return _imports_library(self.checker.tree)
 
     def infer(self, expression: Expression) -> ProperType:
         """The type of an expression. Its errors are left for mypy's own pass to report."""
@@ -120,11 +119,18 @@ class Site:
     def infer_items(self, expression: Expression) -> ProperType:
         """Like `infer`, but a list, tuple or slice is typed item by item."""
         typ, found = self._infer(expression)
+        if is_tensor(typ):
+            return typ
         return Itemizer(self.checker, self.types, found).type_of(expression, typ)
 
     def _infer(self, expression: Expression) -> tuple[ProperType, dict[Expression, Type]]:
         if isinstance(expression, TempNode):
             return get_proper_type(expression.type), {}
+        if isinstance(expression, NameExpr | IntExpr | FloatExpr | StrExpr):
+            # These have no parts and no errors to keep apart.
+            typ = get_proper_type(self.checker.get_expression_type(expression))
+            if not containers.is_joined(typ):
+                return typ, {}
         quiet = self.checker.msg.filter_errors(filter_revealed_type=True)
         with quiet, self.checker.local_type_map as found:
             # `accepting` gives the same context, so that mypy's pass is served from its cache.
@@ -169,21 +175,21 @@ class Site:
 
         `parameters` gives the names that mypy drops, those before a `/`.
         """
-        call = self.context
-        written = call if isinstance(call, CallExpr) else CallExpr(self.value(ANY), [], [], [])
-        kinds = dict(zip(written.args, written.arg_kinds, strict=True))
-        keywords = dict(zip(written.args, written.arg_names, strict=True))
-        expander = ArgTypeExpander(self.checker.expr_checker.argument_infer_context())
+        call = self.context if isinstance(self.context, CallExpr) else None
+        expander = None
         found = []
         for position, expressions in enumerate(actuals):
-            parameter = (parameters or signature.arg_names)[position]
-            parameter_kind = signature.arg_kinds[position]
             for index, expression in enumerate(expressions):
-                name = keywords.get(expression) or parameter or f"argument {position + 1}"
+                parameter = (parameters or signature.arg_names)[position]
+                parameter_kind = signature.arg_kinds[position]
+                kind, keyword = _how_passed(call, expression)
+                name = keyword or parameter or f"argument {position + 1}"
                 name += f"[{index}]" if parameter_kind == ARG_STAR else ""
                 typ = ANY if isinstance(expression, LambdaExpr) else self.infer_items(expression)
-                kind = kinds.get(expression, ARG_POS)
                 if kind.is_star():
+                    expander = expander or ArgTypeExpander(
+                        self.checker.expr_checker.argument_infer_context()
+                    )
                     item = expander.expand_actual_type(typ, kind, parameter, parameter_kind)
                     is_repeated = not isinstance(typ, TupleType)
                     found.append(Argument(name, position, get_proper_type(item), None, is_repeated))
@@ -286,6 +292,20 @@ class Site:
             self.anything,
             self.checker.named_type("builtins.function"),
         )
+
+
+def _how_passed(call: CallExpr | None, argument: Expression) -> tuple[ArgKind, str | None]:
+    if call is None or argument not in call.args:
+        return ARG_POS, None
+    index = call.args.index(argument)
+    return call.arg_kinds[index], call.arg_names[index]
+
+
+@memory.by_value
+def _imports_library(module: MypyFile) -> bool:
+    imported = [name for each in module.imports if isinstance(each, Import) for name, _ in each.ids]
+    imported += [each.id for each in module.imports if isinstance(each, ImportFrom | ImportAll)]
+    return any(name.partition(".")[0] == "typedtensor" for name in imported)
 
 
 def _is_for_the_plugin(typ: ProperType) -> bool:

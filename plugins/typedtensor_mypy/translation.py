@@ -39,7 +39,7 @@ from typedtensor.shapes.symbolic import (
     from_atom,
     symbols_in,
 )
-from typedtensor_mypy import names
+from typedtensor_mypy import memory, names
 from typedtensor_mypy.queries import (
     ANY,
     FORMULAS,
@@ -68,6 +68,7 @@ def _key(variable: TypeVarLikeType) -> str:
     return f"{variable.name} {variable.id.namespace} {variable.id.raw_id}"
 
 
+@memory.by_identity
 def to_dim(typ: Type) -> Dim:
     typ = get_proper_type(typ)
     if isinstance(typ, TypeVarType):
@@ -88,6 +89,7 @@ def to_dim(typ: Type) -> Dim:
     return UNKNOWN
 
 
+@memory.by_identity
 def to_shape(typ: Type) -> Shape:
     typ = get_proper_type(typ)
     if isinstance(typ, TypeVarType):
@@ -111,10 +113,7 @@ class Translator:
         self._dtype_origins: dict[type[DType], ProperType] = {}
 
     def instance(self, fullname: str, *args: Type) -> Instance:
-        symbol = self.lookup(fullname)
-        if symbol is None or not isinstance(symbol.node, TypeInfo):
-            raise NotReady(fullname)
-        return Instance(symbol.node, list(args))
+        return Instance(self._class(fullname), args)
 
     def tuple_of(self, items: Iterable[Type]) -> TupleType:
         return TupleType(list(items), self.instance(names.TUPLE, ANY))
@@ -128,6 +127,7 @@ class Translator:
     def operand(self, name: str, tensor: Instance) -> Operand:
         return Operand(name, to_shape(tensor.args[0]), self.to_dtype(tensor.args[1]))
 
+    @memory.by_value
     def from_dim(self, dim: Dim) -> Type:
         if isinstance(dim, int):
             return self.literal(dim)
@@ -140,6 +140,7 @@ class Translator:
             result = self._formula(operation, result, self._from_term(monomial, abs(factor)))
         return result
 
+    @memory.by_value
     def from_shape(self, shape: Shape) -> ProperType:
         match shape:
             case (Rest(origin=TypeVarType() as whole),):
@@ -186,8 +187,13 @@ class Translator:
             if isinstance(part, TypeAliasType) and part.is_recursive:
                 return part
             part = get_proper_type(part)
+            if not has_formula(part):
+                return part
             if is_formula(part):
                 return self.from_dim(change(to_dim(part)))
+            if is_tensor(part):
+                shape = tuple(map(change, to_shape(part.args[0])))
+                return self.tensor(shape, part.args[1])
             if isinstance(part, Instance) and part.args:
                 return part.copy_modified(args=[visit(arg) for arg in part.args])
             if isinstance(part, TupleType):
@@ -228,6 +234,13 @@ class Translator:
                 ]
             )
         return None
+
+    @memory.by_value
+    def _class(self, fullname: str) -> TypeInfo:
+        symbol = self.lookup(fullname)
+        if symbol is None or not isinstance(symbol.node, TypeInfo):
+            raise NotReady(fullname)
+        return symbol.node
 
     def _formula(self, operation: str, left: Type, right: Type) -> Type:
         return self.instance(names.STATIC + operation, left, right)

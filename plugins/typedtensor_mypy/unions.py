@@ -29,9 +29,9 @@ def for_each_case(
     Two unions often come from one `if`, so not every combination can occur. It is an error only
     if some shape fits in no combination.
     """
+    if UnionType not in [type(argument.type) for argument in arguments]:
+        return [exactness.retry(site, arguments, check_one)]
     check = functools.partial(exactness.retry, site, check=check_one)
-    if not any(isinstance(argument.type, UnionType) for argument in arguments):
-        return [check(arguments)]
     cases = [[a._replace(type=case) for case in _cases(site.types, a.type)] for a in arguments]
     combinations = list(itertools.product(*map(enumerate, cases)))
     if len(combinations) > _MOST_COMBINATIONS:

@@ -34,7 +34,16 @@ from typedtensor.shapes.symbolic import UNKNOWN, UNKNOWN_AXES, Symbolic, Undecid
 from typedtensor_mypy import names
 from typedtensor_mypy.displays import written_items
 from typedtensor_mypy.matching import class_of, element_of
-from typedtensor_mypy.queries import derives_from, is_named, is_tensor, literal_of, members, walk
+from typedtensor_mypy.queries import (
+    ancestors,
+    derives_from,
+    is_named,
+    is_tensor,
+    literal_of,
+    members,
+    walk,
+)
+from typedtensor_mypy.sites import Argument
 from typedtensor_mypy.translation import Translator, to_dim, to_shape
 
 Guesses = list[object]
@@ -53,8 +62,14 @@ class Reader(NamedTuple):
     parameter: str
     declared: Type
 
-    def read(self, name: str, typ: Type, expression: Expression | None) -> Guesses:
-        typ = get_proper_type(typ)
+    def read(self, argument: Argument) -> Guesses:
+        name, _, typ, expression, is_repeated = argument
+        if is_repeated:
+            raise Undecidable
+        if is_tensor(typ):
+            return [self.types.operand(name, typ)]
+        if (literal := literal_of(typ)) is not None:
+            return [literal.value]
         if self.parameter.endswith("shape") and (shape := self._shape(typ)) is not None:
             return [shape]
         if isinstance(typ, AnyType) and not all(map(self._is_single, members(self.declared))):
@@ -154,17 +169,18 @@ def combine(guesses: Sequence[Guesses]) -> list[tuple[object, ...]]:
 
 def scalar_of(typ: ProperType, expression: Expression | None) -> complex | Symbolic | None:
     """The number that a value is, as far as it is known, or None if it is no number."""
-    if derives_from(typ, "builtins.bool") or derives_from(typ, "numpy.bool"):
+    kinds = ancestors(typ)
+    if "builtins.bool" in kinds or "numpy.bool" in kinds:
         literal = literal_of(typ)
         return bool(literal and literal.value)
-    if derives_from(typ, names.INT):
+    if names.INT in kinds:
         return to_dim(typ)
-    if derives_from(typ, "builtins.float") or derives_from(typ, "numpy.floating"):
+    if "builtins.float" in kinds or "numpy.floating" in kinds:
         written = _float_value(expression)
         return UNKNOWN_FLOAT if written is None else written
-    if derives_from(typ, "builtins.complex") or derives_from(typ, "numpy.complexfloating"):
+    if "builtins.complex" in kinds or "numpy.complexfloating" in kinds:
         return UNKNOWN_COMPLEX
-    return UNKNOWN if derives_from(typ, "numpy.integer") else None
+    return UNKNOWN if "numpy.integer" in kinds else None
 
 
 def is_numpy_scalar(typ: ProperType) -> bool:

@@ -47,9 +47,9 @@ def wrap(site: Site, transform: str, ctx: FunctionContext) -> Type:
 
 
 def wrap_partial(site: Site, ctx: FunctionContext) -> Type:
-    functions = _arguments(site, ctx, 0)
+    functions = _arguments(site, ctx, 0) if site.is_checked and len(ctx.args) == 3 else []
     is_starred = any(kind.is_star() for kinds in ctx.arg_kinds for kind in kinds)
-    if len(ctx.args) != 3 or not functions or is_starred or not _is_about_tensors(functions[0]):
+    if is_starred or not functions or not _is_about_tensors(functions[0]):
         return partial_new_callback(ctx)
     options = {str(index): site.infer(value) for index, value in enumerate(ctx.args[1])}
     options |= {

@@ -1,5 +1,6 @@
 """The plugin as a guest of mypy: the daemon, other plugins, other code and broken code."""
 
+import ast
 import os
 import random
 import re
@@ -7,6 +8,7 @@ import re
 import pytest
 
 from tests.checker import harness
+from typedtensor_mypy.catalogue import LIBRARY_FOLDER, find_op
 
 LAYER = """\
 from dataclasses import dataclass
@@ -91,6 +93,15 @@ def test_it_loads_neither_numpy_nor_numba(tmp_path):
     )
     finished = harness.run("-c", program, cwd=tmp_path)
     assert (finished.returncode, finished.stdout) == (0, ""), finished.stderr
+
+
+def test_it_finds_every_op_that_the_source_defines():
+    for path in LIBRARY_FOLDER.rglob("*.py"):
+        module = ".".join(path.relative_to(harness.ROOT).with_suffix("").parts)
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.FunctionDef):
+                is_op = any(ast.unparse(each).startswith("op(") for each in node.decorator_list)
+                assert (find_op(f"{module}.{node.name}") is not None) == is_op, node.name
 
 
 def test_code_without_tensors_is_checked_as_before(tmp_path):

@@ -13,11 +13,19 @@ from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import typedtensor as tt
-from examples import digits, gpt2, ode_fit, per_example_gradients, resnet18, text_transformer
+from examples import (
+    digits,
+    gpt2,
+    ode_fit,
+    per_example_gradients,
+    pipeline,
+    resnet18,
+    text_transformer,
+)
 from tests.checker import harness
 from typedtensor.core.program import program_for
 
-MODULES = [digits, gpt2, ode_fit, per_example_gradients, resnet18, text_transformer]
+MODULES = [digits, gpt2, ode_fit, per_example_gradients, pipeline, resnet18, text_transformer]
 PATHS = [Path(module.__file__) for module in MODULES]
 TEXT = "Zwölf Boxkämpfer jagen Viktor quer über den großen Sylter Deich.\n" * 20
 
@@ -51,6 +59,25 @@ def test_no_way_round_the_checker(path):
 def test_digits(capsys):
     digits.main(seed=1)
     assert float(re.fullmatch(r"held-out accuracy: (.*)%\n", capsys.readouterr().out)[1]) >= 97
+
+
+def test_pipeline(run):
+    assert run(pipeline) == "unusual days: [41]\n"
+
+
+def test_ranks_alone_catch_the_mistakes_of_a_pipeline(tmp_path):
+    mistakes = [
+        ("by_day, summarise,", "summarise, by_day,", "tensor-shape"),
+        ("compose(calibrate, ", "compose(", "tensor-dtype"),
+        ("counts.astype(Float32) / 100", "counts / 100", "tensor-dtype"),
+        (".any(axis=1)", ".any()", "return-value"),
+    ]
+    paths = [tmp_path / f"mistake_{number}.py" for number in range(len(mistakes))]
+    for path, (right, wrong, _) in zip(paths, mistakes, strict=True):
+        path.write_text(Path(pipeline.__file__).read_text().replace(right, wrong))
+    reports = harness.check(harness.configure(tmp_path), *paths)
+    codes = [{report.code for report in harness.errors_in(reports, path)} for path in paths]
+    assert codes == [{code} for _, _, code in mistakes]
 
 
 def test_ode_fit(run):

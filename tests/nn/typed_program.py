@@ -79,5 +79,5 @@ def optimizers(model: Model[D], other: Model[L[4]]) -> None:
     assert_type(optim.ema(model, model, 0.9), Model[D])
     assert_type(optim.global_norm(grads), Tensor[Rank0, Float32])
     assert_type(tt.io.load("model.safetensors", Model[L[4]]), Model[L[4]])
-    optim.adam(other, other, state)  # E: misc
-    optim.adam(model, other, state)  # E: misc
+    optim.adam(other, other, state)  # E: tensor-shape
+    optim.adam(model, other, state)  # E: tensor-shape

@@ -27,6 +27,7 @@ from typedtensor.ops import (
     updates,
 )
 from typedtensor.ops.generics import D, S
+from typedtensor.shapes.dtypes import Bool
 
 
 class _AtProperty:
@@ -58,6 +59,13 @@ class Methods:
     def imag(self: Any) -> Tensor:
         return conversion.imag(self)
 
+    # Written out, since Pyright would give an alias the result type of `object.__eq__`.
+    def __eq__(self: Any, y: Any, /) -> Tensor[Any, Bool]:  # type: ignore[override]
+        return reflected.equal(self, y)
+
+    def __ne__(self: Any, y: Any, /) -> Tensor[Any, Bool]:  # type: ignore[override]
+        return reflected.not_equal(self, y)
+
     __add__ = arithmetic.add
     __radd__ = arithmetic.add
     __sub__ = arithmetic.subtract
@@ -87,8 +95,6 @@ class Methods:
     __pos__ = arithmetic.positive
     __abs__ = arithmetic.abs
     __invert__ = logic.bitwise_invert
-    __eq__ = reflected.equal  # type: ignore[assignment]
-    __ne__ = reflected.not_equal  # type: ignore[assignment]
     __lt__ = comparison.less
     __le__ = comparison.less_equal
     __gt__ = comparison.greater

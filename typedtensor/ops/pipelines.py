@@ -1,14 +1,12 @@
 """Chaining functions."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from typedtensor.core.tensor import Tensor
 
-R = TypeVar("R")
 
-
-def pipe(x: Tensor, f: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+def pipe(x: Tensor, f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """`f(x, *args, **kwargs)`, so that any function can join a chain of methods.
 
     >>> tt.arange(3).pipe(tt.maximum, 1).tolist()

@@ -6,6 +6,7 @@ symbolic dim what only a number can answer (`<`, `bool`, `range`) raises `Undeci
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -132,6 +133,8 @@ class Polynomial(Symbolic):
     def __add__(self, other: Dim) -> Dim:
         if not is_known(other):
             return UNKNOWN
+        if isinstance(other, int) and not other:
+            return self
         total = dict(self.terms)
         for monomial, coefficient in terms_of(other).items():
             total[monomial] = total.get(monomial, 0) + coefficient
@@ -140,6 +143,9 @@ class Polynomial(Symbolic):
     def __mul__(self, other: Dim) -> Dim:
         if not is_known(other):
             return UNKNOWN
+        if isinstance(other, int) and other:
+            scaled = [(monomial, factor * other) for monomial, factor in self.terms]
+            return self if other == 1 else Polynomial(tuple(scaled))
         total: dict[Monomial, int] = {}
         for left, left_coefficient in self.terms:
             for right, right_coefficient in terms_of(other).items():
@@ -248,6 +254,8 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 def provably_less(a: Dim, b: Dim) -> bool:
     """Whether `a < b` whatever sizes the symbols stand for."""
+    if isinstance(a, Polynomial) and a.terms[0][1] > 0 and isinstance(b, int):
+        return False
     gap = b - a
     if isinstance(gap, Polynomial):
         return all(factor > 0 for _, factor in gap.terms) and gap.terms[-1][0] == ()
@@ -266,8 +274,8 @@ def equal_if_exact(a: Dim, b: Dim) -> bool:
     """
     if may_equal(a, b):
         return True
-    top, _ = _as_fraction(a - b)
-    return top == 0
+    gap = a - b
+    return any(isinstance(atom, Quotient) for atom in atoms_in(gap)) and _as_fraction(gap)[0] == 0
 
 
 def exact_quotient(a: Dim, b: Dim) -> Dim | None:
@@ -332,6 +340,7 @@ def _cancel(a: Dim, b: Dim, divisor: Dim | None) -> tuple[Dim, Dim]:
     return (a, b) if top is None or bottom is None else (top, bottom)
 
 
+@functools.lru_cache(maxsize=1024)
 def _floor_divide(a: Dim, b: Dim) -> Dim:
     if b == 0:
         raise ZeroDivisionError("a dim is divided by zero")

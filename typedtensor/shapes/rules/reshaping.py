@@ -159,7 +159,8 @@ def _scrambling(source: Shape, target: Shape) -> str | None:
 
 def _named_factors(shape: list[Dim]) -> list[Polynomial]:
     whole = [dim for dim in shape if isinstance(dim, Polynomial)]
-    return whole + [from_atom(name) for dim in whole for name in symbols_in(dim)]
+    names = [from_atom(name) for dim in whole for name in symbols_in(dim)]
+    return list(dict.fromkeys(whole + names))
 
 
 def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
@@ -167,6 +168,8 @@ def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
 
     The rest of the axis that holds it could lie on either side, so only divisibility is asked.
     """
+    if factor in source and source[: (end := source.index(factor) + 1)] == target[:end]:
+        return False
     old, new = _holder(factor, source), _holder(factor, target)
     if old is None or new is None:
         return False
