@@ -112,3 +112,15 @@ def test_new_sizes_and_scalars_reuse_machine_code():
     for rows in (312, 348, 420):
         run(rows)
     assert kernel_address.cache_info().currsize == compiled
+
+
+def test_a_loop_that_reads_and_updates_its_carry_copies_it_once():
+    def recurrence(xs):
+        return tt.fold(lambda c, i: c.at[i].set(c[i - 1] / 2 + c[i]), xs, tt.arange(1, 500))
+
+    def total(xs):
+        return recurrence(xs).sum()
+
+    for function in recurrence, tt.grad(total):
+        kernels = kernels_of(tt.jit(function), tt.ones((500,)))
+        assert sum("(500,)" in kernel for kernel in kernels) < 5

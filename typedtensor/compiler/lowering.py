@@ -5,7 +5,8 @@ Every other value stays an expression, and is computed inside the kernels that u
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from typedtensor.compiler.kernel import (
     walk,
 )
 from typedtensor.compiler.steps import Control, Step
+from typedtensor.ir.elementwise import Elementwise
 from typedtensor.ir.graph import Axes, Compound, Graph, Node, Primitive, Spec
 from typedtensor.ir.movement import Movement, Slice, Transpose, View
 
@@ -29,6 +31,11 @@ _LARGEST_EXPRESSION = 48
 
 _COST_WORTH_REPEATING = 4
 """For each element of a broadcast."""
+
+_COST_WORTH_RECOMPUTING = 3 * COSTLY
+_BYTES_WORTH_RECOMPUTING = 1 << 20
+_DISTANCE_WORTH_RECOMPUTING = 32
+"""A large value that a map needs this many nodes later would have left the cache by then."""
 
 
 class Lowering:
@@ -49,13 +56,17 @@ class Lowering:
         self.outputs = graph.outputs
         self._rules = rules
         outputs = set(graph.outputs)
-        for node in graph.nodes:
+        users: defaultdict[Node, list[tuple[int, Node]]] = defaultdict(list)
+        for number, node in enumerate(graph.nodes):
+            for operand in node.operands:
+                users[operand].append((number, node))
+        for number, node in enumerate(graph.nodes):
             self._current = node
             if isinstance(node.primitive, Compound):
                 self.compound_results[node] = self._apply_rule(node)
                 continue
             self.exprs[node] = self._apply_rule(node)
-            if node in outputs or self._is_worth_storing(node, graph.uses[node]):
+            if node in outputs or self._is_worth_storing(node, number, users[node]):
                 self.stored(node)
 
     def stored(self, node: Node) -> Load:
@@ -82,6 +93,14 @@ class Lowering:
         load = new_buffer(node.spec)
         self.write_to(load.buffer, node)
         return load
+
+    def copied_for_update(self, node: Node, changes: Iterable[Node]) -> Load:
+        """Like `copied`. Changes that read `node` are stored first, so that the copy can go."""
+        if (source := _plain_load(self.exprs[node])) is not None:
+            for change in changes:
+                if any(load.buffer is source.buffer for load in _loads(walk([self.exprs[change]]))):
+                    self._read_from_copy(change)
+        return self.copied(node)
 
     def write_to(self, buffer: Buffer, node: Node) -> None:
         self.write(self.exprs[node], Store(buffer, View.dense(node.shape)), source=node)
@@ -127,16 +146,20 @@ class Lowering:
         self.exprs[node] = Expr(load, (), node.dtype)
         return load
 
-    def _is_worth_storing(self, node: Node, uses: int) -> bool:
+    def _is_worth_storing(self, node: Node, number: int, users: list[tuple[int, Node]]) -> bool:
         parts = walk([self.exprs[node]])
         if len(parts) > _LARGEST_EXPRESSION:
             return True
-        if uses == 1:
+        if len(users) < 2:
             return False
-        full_reads = {
-            part.op for part in parts if isinstance(part.op, Load) and not part.op.view.repeats
-        }
-        return len(full_reads) > 1 or sum(map(cost, parts)) >= COSTLY
+        if sum(not load.view.repeats for load in _loads(parts)) > 1:
+            return True
+        is_kept_long = (
+            node.spec.nbytes >= _BYTES_WORTH_RECOMPUTING
+            and users[-1][0] - number > _DISTANCE_WORTH_RECOMPUTING
+            and all(isinstance(user.primitive, Elementwise) for _, user in users)
+        )
+        return sum(map(cost, parts)) >= (_COST_WORTH_RECOMPUTING if is_kept_long else COSTLY)
 
     def _apply_rule(self, node: Node) -> Any:
         kind = next(kind for kind in type(node.primitive).__mro__ if kind in self._rules)
@@ -162,6 +185,10 @@ def with_inner_axes(kernel: Kernel, inner: Axes) -> Kernel:
         return kernel
     outer = tuple([axis for axis in range(len(kernel.shape)) if axis not in inner])
     return kernel.moved([Transpose(outer + inner)], len(outer))
+
+
+def _loads(exprs: Iterable[Expr]) -> set[Load]:
+    return {expr.op for expr in exprs if isinstance(expr.op, Load)}
 
 
 def _plain_load(expr: Expr) -> Load | None:

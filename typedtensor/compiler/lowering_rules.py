@@ -134,7 +134,7 @@ def _lower_replace_slice(lowering: Lowering, replace: ReplaceSlice, node: Node) 
     is_padding = isinstance(x.primitive, Constant) and set(region.steps) == {1}
     # Filling the margins alone lets the kernel that makes the middle write it in place.
     fills_margins = is_padding and update.spec.size >= _SMALLEST_PADDED_IN_PLACE
-    result = new_buffer(node.spec) if fills_margins else lowering.copied(x)
+    result = new_buffer(node.spec) if fills_margins else lowering.copied_for_update(x, [update])
     for margin in _margins(region, node.shape) if fills_margins else ():
         lowering.write(lowering.moved(x, [margin]), Store(result.buffer, margin.move(result.view)))
     target = Store(result.buffer, region.move(result.view), is_update=not fills_margins)
@@ -184,7 +184,7 @@ def _lower_gather(lowering: Lowering, gather: Gather, node: Node) -> Expr:
 @RULES.add(Scatter)
 def _lower_scatter(lowering: Lowering, scatter: Scatter, node: Node) -> Expr:
     x, updates, *indices = node.operands
-    result = lowering.copied(x)
+    result = lowering.copied_for_update(x, [updates, *indices])
     view, shift = _indexed(lowering, result.view, indices, updates.shape)
     target = Store(result.buffer, view, is_update=True, combine=scatter.combine)
     index_axes = tuple(range(len(indices[0].shape)))
