@@ -14,7 +14,9 @@ from mypy.nodes import (
     CallExpr,
     Expression,
     ForStmt,
+    GeneratorExpr,
     IfStmt,
+    ListComprehension,
     ListExpr,
     MemberExpr,
     NameExpr,
@@ -23,6 +25,7 @@ from mypy.nodes import (
     SliceExpr,
     StarExpr,
     Statement,
+    StrExpr,
     TupleExpr,
     Var,
     WhileStmt,
@@ -47,6 +50,7 @@ from typedtensor_mypy.queries import ANY, OPERATIONS, derives_from, is_named, is
 from typedtensor_mypy.translation import Translator, is_any, to_dim
 
 _LIST = "builtins.list"
+_MOST_ITEMS = 64
 _OPERATORS = {"+": OPERATIONS["Add"], "-": OPERATIONS["Sub"], "*": OPERATIONS["Mul"]}
 
 
@@ -65,9 +69,27 @@ class Itemizer:
             return self._display(expression) or typ
         if isinstance(expression, NameExpr) and isinstance(expression.node, Var):
             has_ints = is_plain_tuple(typ) and any(is_named(item, names.INT) for item in typ.items)
-            if has_ints or is_named(typ, _LIST):
+            if has_ints or is_named(typ, _LIST) or is_named(typ, "builtins.str"):
                 return self._as_assigned(expression.node) or typ
+        if is_named(typ, _LIST) and (count := self._length(expression)) is not None:
+            return TupleType([typ.args[0]] * count, typ)
         return typ
+
+    def _length(self, expression: Expression) -> int | None:
+        """How many items `[x] * 3` or `[f(i) for i in range(3)]` has."""
+        count: Dim = UNKNOWN
+        match expression:
+            case OpExpr(op="*", left=ListExpr(items=[item])) if not isinstance(item, StarExpr):
+                count = to_dim(self._inferred(expression.right))
+            case ListComprehension(generator=GeneratorExpr(sequences=[source], condlists=[[]])):
+                items = self._inferred(source)
+                if isinstance(items, TupleType) and find_unpack_in_list(items.items) is None:
+                    count = len(items.items)
+                elif is_named(items, "builtins.range") and isinstance(source, CallExpr):
+                    count = (
+                        to_dim(self._inferred(source.args[0])) if len(source.args) == 1 else UNKNOWN
+                    )
+        return count if isinstance(count, int) and 0 < count <= _MOST_ITEMS else None
 
     def _inferred(self, expression: Expression) -> ProperType:
         typ = self.found.get(expression) or self.checker.lookup_type_or_none(expression)
@@ -126,7 +148,9 @@ class Itemizer:
                 case AssignmentStmt(lvalues=[NameExpr(node=target)], rvalue=value) if (
                     target is variable
                 ):
-                    is_display = isinstance(value, ListExpr | TupleExpr)
+                    is_display = isinstance(
+                        value, ListExpr | TupleExpr | ListComprehension | StrExpr
+                    )
                     is_recursive = _mentions(variable, get_subexpressions(value))
                     found.append(
                         earlier.type_of(value) if is_display and not is_recursive else None

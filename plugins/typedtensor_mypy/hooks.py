@@ -77,6 +77,10 @@ _STANDARD_RESULTS = {
     "builtins.len": standard_library.length,
     "builtins.abs": standard_library.absolute,
     "builtins.sum": standard_library.total,
+    **dict.fromkeys(
+        ("builtins.enumerate", "builtins.zip", "builtins.reversed", "builtins.list"),
+        standard_library.over_rows,
+    ),
 }
 _DEPENDENCY_PRIORITY = 10
 _GAVE_UP = (
@@ -176,7 +180,8 @@ class TypedTensorPlugin(Plugin):
         name = fullname.rpartition(".")[2]
         if fullname.startswith(names.LIBRARY) and name in transforms.TRANSFORMS:
             return self._for_result(lambda site, ctx: wrapping.wrap(site, name, ctx))
-        return None
+        # A method of `Self` or `super()` has no full name, so mypy has solved the call by itself.
+        return self._for_result(_normalized_result) if " of " in fullname else None
 
     def get_method_hook(self, fullname: str) -> Callable[[MethodContext], Type] | None:
         if fullname == f"{names.TENSOR}.__iter__":
@@ -284,6 +289,10 @@ class TypedTensorPlugin(Plugin):
                 raise
             site.checker.note(_GAVE_UP, ctx.context)
             return default
+
+
+def _normalized_result(site: Site, ctx: FunctionContext) -> Type:
+    return site.types.normalize(ctx.default_return_type)
 
 
 def _needs_reading(field: Type) -> bool:

@@ -14,10 +14,11 @@ from mypy.types import (
     TupleType,
     Type,
     find_unpack_in_list,
+    get_proper_type,
 )
 
 from typedtensor.shapes.symbolic import UNKNOWN_AXES, Undecidable
-from typedtensor_mypy import calls, names, ops, transforms
+from typedtensor_mypy import calls, names, ops, recipes, transforms
 from typedtensor_mypy.queries import ANY, field_types, is_tensor
 from typedtensor_mypy.sites import Argument, Given, Site
 from typedtensor_mypy.transforms import Passed
@@ -143,9 +144,13 @@ def _solved(
     receiver = ctx.type if isinstance(ctx, MethodSigContext) else None
     receiver = receiver.partial_fallback if isinstance(receiver, TupleType) else receiver
     method = calls.Method(receiver, member) if isinstance(receiver, Instance) else None
-    return calls.check_call(
-        site, signature, site.arguments(signature, _mapped(site, signature, ctx)), method
-    )
+    arguments = site.arguments(signature, _mapped(site, signature, ctx))
+    solved = calls.check_call(site, signature, arguments, method)
+    result = get_proper_type(solved.ret_type)
+    if site.is_callee and isinstance(result, CallableType) and not solved.variables:
+        wrapped = recipes.record(site, "compose", [Argument("", 0, result)], {})
+        return solved.copy_modified(ret_type=wrapped)
+    return solved
 
 
 def _mapped(site: Site, signature: CallableType, ctx: SignatureContext) -> list[list[Expression]]:

@@ -108,6 +108,11 @@ class Site:
         return not in_library and self.checker.in_checked_function()
 
     @property
+    def is_callee(self) -> bool:
+        """Whether the result is called on the spot, in a call that mypy shows no plugin."""
+        return self.checker.expr_checker.is_callee
+
+    @property
     def in_tensor_module(self) -> bool:
         """Whether the module imports typedtensor. Elsewhere plain ints are left alone."""
         return _imports_library(self.checker.tree)
@@ -176,6 +181,12 @@ class Site:
         `parameters` gives the names that mypy drops, those before a `/`.
         """
         call = self.context if isinstance(self.context, CallExpr) else None
+        if (
+            call is not None
+            and len(call.args) > sum(map(len, actuals))
+            and not signature.is_var_arg
+        ):
+            raise Undecidable  # mypy reports the extra argument, and the others may be out of place
         expander = None
         found = []
         for position, expressions in enumerate(actuals):

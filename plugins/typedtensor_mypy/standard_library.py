@@ -15,7 +15,7 @@ from mypy.types import (
 )
 
 from typedtensor.shapes.symbolic import UNKNOWN, Polynomial, is_known, product
-from typedtensor_mypy import containers, integers
+from typedtensor_mypy import containers, integers, trees
 from typedtensor_mypy.matching import is_sizes
 from typedtensor_mypy.queries import ANY, is_tensor, literal_of, members
 from typedtensor_mypy.sites import Site
@@ -80,6 +80,23 @@ def iteration(site: Site, ctx: FunctionSigContext) -> CallableType:
         for value in (value for values in ctx.args for value in values):
             site.infer(value)
     return ctx.default_signature
+
+
+def over_rows(site: Site, ctx: FunctionContext) -> Type:
+    """What `zip`, `enumerate` and the like yield for a tensor: its rows, with their shape."""
+    result = get_proper_type(ctx.default_return_type)
+    given = [get_proper_type(typ) for types in ctx.arg_types for typ in types]
+    if not isinstance(result, Instance) or not result.args or not any(map(is_tensor, given)):
+        return result
+
+    def row(source: ProperType, item: Type) -> Type:
+        has_rows = is_tensor(source) and bool(to_shape(source.args[0]))
+        return trees.unstack(site.types, "x", source, 0, []) if has_rows else item
+
+    item = get_proper_type(result.args[0])
+    if isinstance(item, TupleType):
+        return result.copy_modified(args=[site.types.tuple_of(map(row, given, item.items))])
+    return result.copy_modified(args=[row(given[0], item)])
 
 
 def container_method(site: Site, member: str, ctx: MethodSigContext) -> CallableType:

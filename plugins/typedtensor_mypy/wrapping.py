@@ -29,9 +29,8 @@ def wrap(site: Site, transform: str, ctx: FunctionContext) -> Type:
     if not functions or any(kind.is_star() for kinds in ctx.arg_kinds for kind in kinds):
         return ctx.default_return_type
     if transform in KEEPING_TYPE:
-        # These keep their argument's type. That is too little for a lambda or an op, and for a
-        # function called on the spot, as mypy offers the plugin no call whose callee has no name.
-        is_needed = site.checker.expr_checker.is_callee or _is_more_than_its_type(functions[0])
+        # These keep their argument's type. That is too little for a lambda, an op or a callee.
+        is_needed = site.is_callee or _is_more_than_its_type(functions[0])
         return (
             recipes.record(site, transform, functions, {}) if is_needed else ctx.default_return_type
         )
@@ -83,7 +82,7 @@ def _is_about_tensors(function: Argument) -> bool:
 
 def _check_early(site: Site, transformed: Instance, first: ProperType) -> None:
     """Reports what is wrong whatever the arguments, unless the call that would do so is at hand."""
-    if site.checker.expr_checker.is_callee or not isinstance(first, CallableType):
+    if site.is_callee or not isinstance(first, CallableType):
         return
     # The function's own variables could be anything, so they are not held against it.
     unknown = {

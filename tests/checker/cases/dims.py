@@ -276,5 +276,24 @@ def lists(a: Matrix[B, M], b: Matrix[B, N], many: list[Matrix[B, M]]) -> None:
     assert_type(tt.concat([*many, b], axis=1), Matrix[B, Any])
     assert_type(tt.stack([m * 2 for m in many]), Tensor[tuple[Any, B, M], Float32])
     tt.concat([*many, b], axis=0)  # E: tensor-shape
+    assert_type(tt.stack([a[index] for index in range(3)]), Matrix[L[3], M])
+    assert_type(tt.concat([a] * 2), Matrix[Mul[L[2], B], M])
     for row in a:
         assert_type(row, Vector[M])
+    for left, (_, right) in zip(a, enumerate(b), strict=True):
+        assert_type((left, right), tuple[Vector[M], Vector[N]])
+
+
+def patterns_in_variables(a: Matrix[B, M]) -> None:
+    subscripts = "bm,bm->b"
+    assert_type(tt.einsum(subscripts, a, a), Vector[B])
+    a.reshape(a.shape[0], -1)  # E: call-arg
+
+
+def make_joiner() -> Callable[[Vector[N], Vector[N]], Vector[Mul[L[2], N]]]:
+    return lambda a, b: tt.concat((a, b))
+
+
+def called_on_the_spot(x: Vector[L[3]]) -> Vector[L[6]]:
+    make_joiner()(x, x[1:])  # E: tensor-shape
+    return make_joiner()(x, x)
