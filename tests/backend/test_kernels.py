@@ -124,3 +124,19 @@ def test_a_loop_that_reads_and_updates_its_carry_copies_it_once():
     for function in recurrence, tt.grad(total):
         kernels = kernels_of(tt.jit(function), tt.ones((500,)))
         assert sum("(500,)" in kernel for kernel in kernels) < 5
+
+
+def test_a_product_that_needs_no_carry_leaves_the_loop():
+    xs, w = whole_numbers(50, 3, 8), whole_numbers(9, 8)
+
+    @tt.jit
+    def running_maximum(xs, w):
+        def step(best, x):
+            return (tt.maximum(best, x @ w.T),) * 2
+
+        return tt.scan(step, tt.full((3, 9), -99.0), xs, reverse=True)[1]
+
+    arguments = tt.asarray(xs), tt.asarray(w)
+    expected = np.maximum.accumulate((xs @ w.T)[::-1])[::-1]
+    np.testing.assert_array_equal(running_maximum(*arguments), np.maximum(expected, -99))
+    assert sum("matmul" in kernel for kernel in kernels_of(running_maximum, *arguments)) == 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from typedtensor.compiler import lowering_rules
+from typedtensor.compiler.alternate_carries import alternate_carries
 from typedtensor.compiler.chunking import run_in_chunks
 from typedtensor.compiler.coalesce import coalesce
 from typedtensor.compiler.elide_copies import elide_copies
@@ -133,9 +134,10 @@ def _lower_scan(lowering: Lowering, scan: Scan, node: Node) -> Sequence[Buffer]:
         body.write_to(each.row, output)
     block = _finish_loop_body(body, carry, [each.row for each in writing])
     reads = (*_buffers(*carry, *fixed), *[each.over for each in reading])
-    results = _buffers(*carry) + stacks
-    lowering.add_control(Repeat(reads, results, (block,), scan.length, (*reading, *writing)), node)
-    return results
+    loop = Repeat(reads, _buffers(*carry) + stacks, (block,), scan.length, (*reading, *writing))
+    loop, last_carry = alternate_carries(loop, _buffers(*carry))
+    lowering.add_control(loop, node)
+    return (*last_carry, *stacks)
 
 
 @_RULES.add(Barrier)

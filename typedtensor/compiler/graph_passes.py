@@ -2,6 +2,7 @@
 
 from typedtensor.compiler.complex_parts import split_complex
 from typedtensor.compiler.half_floats import widen_half_floats
+from typedtensor.compiler.hoist_products import hoist_products
 from typedtensor.compiler.inline_calls import inline_calls
 from typedtensor.compiler.multiply_add import fuse_multiply_adds
 from typedtensor.compiler.simplify import simplify
@@ -11,6 +12,7 @@ from typedtensor.ir.graph import Graph
 
 _PASSES = (
     inline_calls,
+    hoist_products,
     gather_transposed_convolutions,
     split_complex,
     widen_half_floats,

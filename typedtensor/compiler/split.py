@@ -12,7 +12,7 @@ from typedtensor.ir.movement import Movement, Reshape, Slice, Transpose, View
 
 _SMALLEST_WORTH_SPLITTING = 1 << 17
 _ELEMENTS_PER_CHUNK = 1 << 14
-_ROWS_PER_CHUNK = 64
+_ROWS_PER_CHUNK = 8
 """Of a sum down columns. Reading more rows at once would outrun the hardware's prefetcher."""
 
 _PRODUCT_DEPTH_PER_CHUNK = 2048

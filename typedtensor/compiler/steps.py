@@ -35,6 +35,8 @@ class Repeat(Control):
 
     count: int
     cursors: tuple[Cursor, ...]
+    swaps: tuple[tuple[Buffer, Buffer], ...] = ()
+    """Rows of cursors that then change places."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """The running result of a fold."""
 
+from typing import NamedTuple
+
 from typedtensor.backends.cpu import scalar_ops
 from typedtensor.backends.cpu.function import Function
 from typedtensor.backends.cpu.listing import Listing
@@ -8,28 +10,30 @@ from typedtensor.backends.cpu.values import Value
 from typedtensor.ir.elementwise import ADD, MULTIPLY
 from typedtensor.ir.structural import identity_of
 
-ADDS_PER_BLOCK = 16
+
+class Summing(NamedTuple):
+    """How floats are summed. Short blocks, added without loss, beat pairwise sums at any length."""
+
+    adds_per_block: int = 0
+    """0 if the sum is short enough to be one block."""
+    keeps_errors: bool = False
+    """Whether there are so many blocks that their rounding errors must be added up too."""
 
 
 class Accumulator:
-    """One result for each lane.
-
-    A long sum of floats goes in short blocks, which are then added without losing their rounding
-    errors. That is more accurate than summing pairwise, at any length.
-    """
+    """One result for each lane."""
 
     def __init__(
-        self, function: Function, listing: Listing, fold: int, lanes: int, is_long: bool
+        self, function: Function, listing: Listing, fold: int, lanes: int, summing: Summing
     ) -> None:
         _, dtype, (self._term,), _, combine, *_ = listing[fold]
         assert combine is not None
         self._combine = combine
         self._identity = function.constant(identity_of(combine, dtype), dtype)
-        self._running = function.variable(self._identity.splat(lanes))
-        self._is_blocked = is_long and combine is ADD and self._identity.is_float
-        if self._is_blocked:
-            self._total = function.variable(self._identity.splat(lanes))
-            self._error = function.variable(self._identity.splat(lanes))
+        self._summing = summing if combine is ADD and self._identity.is_float else Summing()
+        self._running, self._total, self._error = [
+            function.variable(self._identity.splat(lanes)) for _ in range(3)
+        ]
 
     def add(self, scope: Scope, mask: Value | None) -> None:
         """Takes in the fold's operand. A masked one may be narrower, and joins the first lanes."""
@@ -51,22 +55,24 @@ class Accumulator:
         self._running.set(new)
 
     def end_block(self) -> None:
-        if self._is_blocked:
-            old, block = self._total.get(), self._running.get()
-            total = old + block
+        if not self._summing.adds_per_block:
+            return
+        old, block = self._total.get(), self._running.get()
+        total = old + block
+        self._total.set(total)
+        self._running.set(self._identity)
+        if self._summing.keeps_errors:
             # Knuth's two-sum: exactly what the addition above rounded away.
             block_part = total - old
             lost = (old - (total - block_part)) + (block - block_part)
-            self._total.set(total)
             self._error.set(self._error.get() + lost)
-            self._running.set(self._identity)
 
     def result(self) -> Value:
-        if not self._is_blocked:
-            return self._running.get()
-        error = self._error.get()
-        # An infinite total makes the error NaN.
-        return self._total.get() + (self._running.get() + error.equals(error).select(error, 0))
+        rest = self._running.get()
+        if self._summing.keeps_errors:
+            error = self._error.get()
+            rest += error.equals(error).select(error, 0)  # An infinite total makes the error NaN.
+        return self._total.get() + rest if self._summing.adds_per_block else rest
 
     def across_lanes(self) -> Value:
         value = self.result()

@@ -38,7 +38,8 @@ JUMP_IF_EQUAL = 3  # bytes to skip; the slot and the offset of an integer; a val
 COUNT_DOWN = 4  # bytes to skip unless the slot reaches 0; the slot
 SET = 5  # a slot; nothing; its value
 POINT = 6  # a slot; another slot; bytes past that one's address
-END = 7
+SWAP = 7  # two slots
+END = 8
 
 # The pool, by byte offset. The records of its threads follow; the first is the caller's.
 EPOCH, JOB_STEP, JOB_SLOTS, THREADS, IS_CLOSED, CALLER_CPU, GET_CPU, YIELD = range(
@@ -240,7 +241,11 @@ def _direct(kind: int, operands: int, slots: int) -> int:
         left = _read(slot) - 1
         _write(slot, left)
         return first if left else 0
-    _write(slots + WORD * first, third + (_read(slot) if kind == POINT else 0))
+    target = slots + WORD * first
+    value = third if kind == SET else _read(slot) + third
+    if kind == SWAP:
+        _write(slot, _read(target))
+    _write(target, value)
     return 0
 
 

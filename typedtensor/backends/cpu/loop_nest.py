@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
-from typedtensor.backends.cpu.accumulator import ADDS_PER_BLOCK, Accumulator, RunningTotal
+from typedtensor.backends.cpu.accumulator import Accumulator, RunningTotal, Summing
 from typedtensor.backends.cpu.function import Function, Pointer
 from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of
 from typedtensor.backends.cpu.scope import Lanes, Scope
 from typedtensor.backends.cpu.traversal import first_lanes, nested_loops, positions, smaller
 from typedtensor.backends.cpu.values import Value
+from typedtensor.ir.graph import Sizes
 
 
 class Sweep(NamedTuple):
@@ -59,9 +61,9 @@ class LoopNest:
     """None if no axis can be vectorised."""
     is_chunked: bool
     """Whether an outer lane axis is cut into several units."""
-    has_long_sums: bool
-    prefetches: bool
-    """Whether it walks down more columns at once than the hardware would foresee."""
+    unrolled: Sizes
+    """The inner sizes, if each lane has so few inner positions that they are written out."""
+    summing: Summing
     first_own_word: int
 
     def emit(self, function: Function) -> None:
@@ -108,8 +110,7 @@ class _Emitter:
 
     def _round(self, scope: Scope, todo: Round) -> None:
         nest, function, sweep = self.nest, self.function, self.nest.sweep
-        *leading, last = range(nest.outer_rank, nest.rank)
-        shares_row = sweep is not None and sweep.axis == last
+        shares_row = sweep is not None and sweep.axis >= nest.outer_rank
 
         def accumulator(fold: int) -> Accumulator | RunningTotal:
             lanes = 1
@@ -119,7 +120,7 @@ class _Emitter:
                 return RunningTotal(function, nest.listing, fold, lanes, shares_row)
             if sweep is not None and shares_row:
                 lanes = sweep.wide or sweep.vector
-            return Accumulator(function, nest.listing, fold, lanes, nest.has_long_sums)
+            return Accumulator(function, nest.listing, fold, lanes, nest.summing)
 
         states = {fold: accumulator(fold) for fold in todo.folds}
         accumulators = {
@@ -130,24 +131,31 @@ class _Emitter:
             for each in accumulators.values():
                 each.end_block()
 
+        for inner in self._inner_steps(scope, end_block):
+            mask = inner.lanes.mask if inner.lanes is not None and shares_row else None
+            self._step(inner, todo, states.values(), mask)
+        for fold, each in accumulators.items():
+            scope.values[fold] = each.across_lanes() if shares_row else each.result()
+
+    def _inner_steps(self, scope: Scope, end_block: Callable[[], None]) -> Iterator[Scope]:
+        """Opens the inner loops, and gives the scope of each copy of their body."""
+        nest, function, sweep = self.nest, self.function, self.nest.sweep
+        *leading, last = axes = range(nest.outer_rank, nest.rank)
+        if nest.unrolled:
+            for position in product(*map(range, nest.unrolled)):
+                yield scope.at(dict(zip(axes, map(function.index, position), strict=True)))
+            return
         with nested_loops(function, [self.sizes[axis] for axis in leading]) as coordinates:
             row = scope.at(dict(zip(leading, coordinates, strict=True)))
             start, stop = function.index(0), self.sizes[last]
-            if sweep is not None and shares_row:
-                for lanes in self._wide_steps(sweep, start, stop, end_block):
-                    self._step(row.across(lanes), todo, states.values(), None)
-                for lanes in self._tail_steps(sweep, start, stop):
-                    self._step(row.across(lanes), todo, states.values(), lanes.mask)
-                if leading and (sweep.has_tail or sweep.is_one_step):
-                    end_block()
-            else:
-                for position in self._blocked_loop(start, stop, 1, end_block):
-                    inner = row.at({last: position})
-                    self._step(inner, todo, states.values(), None)
-                    if nest.prefetches and todo is nest.rounds[0]:
-                        inner.prefetch_next_lanes()
-        for fold, each in accumulators.items():
-            scope.values[fold] = each.across_lanes() if shares_row else each.result()
+            if sweep is None or sweep.axis != last:
+                for step in self._blocked_loop(start, stop, 1, end_block):
+                    yield row.at({last: step})
+                return
+            yield from map(row.across, self._wide_steps(sweep, start, stop, end_block))
+            yield from map(row.across, self._tail_steps(sweep, start, stop))
+            if leading and (sweep.has_tail or sweep.is_one_step):
+                end_block()
 
     def _step(
         self,
@@ -178,9 +186,8 @@ class _Emitter:
             yield Lanes(sweep.axis, start, sweep.wide)
         elif sweep.wide:
             with self.function.when(start + sweep.wide <= stop):
-                for position in self._blocked_loop(
-                    start, stop & -sweep.wide, sweep.wide, end_block
-                ):
+                end = stop & -sweep.wide
+                for position in self._blocked_loop(start, end, sweep.wide, end_block):
                     yield Lanes(sweep.axis, position, sweep.wide)
 
     def _tail_steps(self, sweep: Sweep, start: Value, stop: Value) -> Iterator[Lanes]:
@@ -196,14 +203,12 @@ class _Emitter:
     def _blocked_loop(
         self, start: Value, stop: Value, step: int, end_block: Callable[[], None] | None
     ) -> Iterator[Value]:
-        function = self.function
-        if end_block is None or not self.nest.has_long_sums:
+        function, span = self.function, step * self.nest.summing.adds_per_block
+        if end_block is None or not span:
             with function.loop(start, stop, step) as position:
                 yield position
             return
-        with function.loop(start, stop, step * ADDS_PER_BLOCK) as block:
-            with function.loop(
-                block, smaller(block + step * ADDS_PER_BLOCK, stop), step
-            ) as position:
+        with function.loop(start, stop, span) as block:
+            with function.loop(block, smaller(block + span, stop), step) as position:
                 yield position
             end_block()

@@ -2,7 +2,7 @@
 
 import math
 
-from typedtensor.backends.cpu.accumulator import ADDS_PER_BLOCK
+from typedtensor.backends.cpu.accumulator import Summing
 from typedtensor.backends.cpu.function import SCRATCH_BYTES
 from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of, take_apart, varying_axes
 from typedtensor.backends.cpu.loop_nest import LoopNest, NestWords, Round, Sweep
@@ -15,6 +15,9 @@ from typedtensor.shapes.dtypes import Float32, Float64
 
 _ELEMENTS_PER_CHUNK = 1024
 _ELEMENTS_WORTH_COMPILING_FOR = 1 << 15
+_ADDS_PER_BLOCK = 16
+_MOST_PLAIN_BLOCKS = 8
+_DEEPEST_UNROLLED = 9
 _CYCLES_PER_GATHERED_LANE = 3
 _CYCLES_PER_ROW = 4
 _CYCLES_TO_FOLD_LANES = 10
@@ -63,8 +66,8 @@ def schedule_loops(kernel: Kernel, machine: Machine) -> Launch:
         tuple(rounds),
         sweep,
         is_chunked=chunks > 1,
-        has_long_sums=depth > 2 * ADDS_PER_BLOCK and bool(numbers_of(listing, Opcode.FOLD)),
-        prefetches=chunks > 1 and depth > 1 and kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR,
+        unrolled=kernel.inner if not shares_row and _is_worth_unrolling(kernel, listing) else (),
+        summing=_summing(listing, depth, sweep),
         first_own_word=words.add(*NestWords(chunks, chunk_size, row_bytes)),
     )
     scratch_bytes = row_bytes * sum(len(each.keeps) for each in rounds)
@@ -133,7 +136,7 @@ def _cycles(
 def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Machine) -> Sweep:
     size = kernel.shape[axis]
     # Wide steps hide the latency of each operation. On long bodies they are slow to compile.
-    work = sum(max(instruction.cost, 1) for instruction in listing)
+    work = _work(listing)
     vectors = 4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1
     if kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR and not kernel.inner:
         vectors = max(vectors, machine.vector_registers // 8)
@@ -145,6 +148,25 @@ def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Ma
     if covering == size:
         return Sweep(axis, vector, size, has_tail=False, is_one_step=True)
     return Sweep(axis, min(vector, covering), 0, has_tail=True, is_one_step=size < vector)
+
+
+def _work(listing: Listing) -> int:
+    return sum(max(instruction.cost, 1) for instruction in listing)
+
+
+def _is_worth_unrolling(kernel: Kernel, listing: Listing) -> bool:
+    depth = math.prod(kernel.inner)
+    is_small = depth <= _DEEPEST_UNROLLED and depth * _work(listing) <= 16 * COSTLY
+    return is_small and kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR
+
+
+def _summing(listing: Listing, depth: int, sweep: Sweep | None) -> Summing:
+    # Blocks do not wait for each other, so short ones make up for a step of few vectors.
+    is_narrow = sweep is None or sweep.wide < 4 * sweep.vector
+    adds = _ADDS_PER_BLOCK // 2 if is_narrow else _ADDS_PER_BLOCK
+    if depth <= _ADDS_PER_BLOCK or not numbers_of(listing, Opcode.FOLD):
+        return Summing()
+    return Summing(adds, keeps_errors=depth > _MOST_PLAIN_BLOCKS * adds)
 
 
 def _rounds(listing: Listing, varying: list[frozenset[int]], outer_rank: int) -> list[Round]:

@@ -22,7 +22,6 @@ from typedtensor.shapes.dtypes import Int32, Int64
 WORKSPACE_SLOT = 0
 """The workspace starts with the number of the guard that failed, and then a word for each guard."""
 
-_CACHE_LINE = 64
 _LEFT_TO_THE_TEMPLATE = (Opcode.FOLD, Opcode.RUNNING_FOLD, Opcode.PRODUCT)
 
 _Path = tuple[tuple[int | None, ...], int]
@@ -101,17 +100,6 @@ class Scope:
     def evaluate(self, *wanted: int) -> list[Value]:
         self.hoist(wanted)
         return [self.values[number] for number in wanted]
-
-    def prefetch_next_lanes(self) -> None:
-        """Asks for the elements that follow those which this level's whole vectors loaded."""
-        if self.lanes is None or self.lanes.mask is not None:
-            return
-        for number, instruction in enumerate(self.listing):
-            is_loaded = instruction.op is Opcode.LOAD and number in self.values
-            if is_loaded and not instruction.operands and instruction.strides[self.lanes.axis] == 1:
-                width, line = self.lanes.width, _CACHE_LINE // instruction.dtype.itemsize
-                for lane in range(width, 2 * width, line):
-                    (self.pointer(number) + lane).prefetch()
 
     def _read_access(self, number: int) -> None:
         function, instruction = self.function, self.listing[number]

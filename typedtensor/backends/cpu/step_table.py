@@ -84,7 +84,10 @@ class StepTable:
             self.places[cursor.row] = slot, 0
             base, offset = self.places[cursor.over]
             start += _step(executor.POINT, slot, base, offset + cursor.start)
-            advance += _step(executor.POINT, slot, slot, cursor.step)
+            if cursor.step:
+                advance += _step(executor.POINT, slot, slot, cursor.step)
+        for rows in repeat.swaps:
+            advance += _step(executor.SWAP, *[self.places[row][0] for row in rows])
         body = self._block(repeat.blocks[0]) + advance
         back = -WORD * (len(body) + _JUMP_WORDS)
         return start + body + _step(executor.COUNT_DOWN, back, counter)
