@@ -151,3 +151,31 @@ def test_a_window_apart_from_an_int_keeps_its_axis():
     assert x.at[1, :, 0:2].set(x[1, :, 0:2]).tolist() == a.tolist()
     with pytest.raises(IndexError, match="min"):
         x.at[2:4].set(0)
+
+
+def test_a_recorded_op_notes_each_line_that_calls_it():
+    def lookups(x, first, second):
+        picked = x.take(first)
+        return picked + x.take(second)
+
+    x, good, bad = tt.arange(3), tt.asarray([0]), tt.asarray([3])
+    for below, indices in ((1, (bad, good)), (2, (good, bad))):
+        with pytest.raises(IndexError) as caught:
+            tt.jit(lookups)(x, *indices)
+        assert f"line {lookups.__code__.co_firstlineno + below}." in caught.value.__notes__[0]
+
+
+def test_recorded_ops_tell_scalars_and_constants_apart():
+    x = tt.ones(1)
+    scaled = tt.jit(lambda x: [1 / (x * factor) for factor in (2.0, 4.0, 0.0, -0.0)])
+    assert [each.item() for each in scaled(x)] == [0.5, 0.25, math.inf, -math.inf]
+    assert "power" in repr(tt.trace(lambda x, y: x**y, x, x))
+    assert "power" not in repr(tt.trace(lambda x: x ** tt.full((1,), 2.0), x))
+
+
+def test_the_first_trace_equals_the_later_ones():
+    slope, x, w = tt.grad(lambda x, w: (w @ x).var(ddof=0.25)), tt.ones(7), tt.ones((11, 7))
+    slope(x, w)
+    planned = program_for.cache_info().misses
+    warmed(slope, x, w)
+    assert program_for.cache_info().misses == planned

@@ -1,5 +1,7 @@
 """The primitives themselves, in the forms that the op table does not reach."""
 
+from dataclasses import is_dataclass
+
 import numpy as np
 import pytest
 
@@ -53,7 +55,7 @@ def test_every_primitive_has_its_rules():
     for module in (movement, structural, control):
         for kind in vars(module).values():
             is_own = isinstance(kind, type) and kind.__module__ == module.__name__
-            if not is_own or not issubclass(kind, Primitive) or kind.__abstractmethods__:
+            if not is_own or not issubclass(kind, Primitive) or not is_dataclass(kind):
                 continue
             tables = forward.TANGENT_RULES, batch.BATCH_RULES
             if issubclass(kind, Compound):

@@ -154,11 +154,13 @@ class _Receiver(Pattern):
 
 def _local_types(function: Any) -> dict[str, object]:
     """The types that the scopes around a function define, which its strings may name."""
+    if "." not in function.__qualname__:
+        return {}
     hints = get_annotations(function, format=Format.FORWARDREF).values()
     if not any(isinstance(hint, str | ForwardRef) or "ForwardRef" in repr(hint) for hint in hints):
         return {}
     found: dict[str, object] = {}
-    frame: FrameType | None = sys._getframe(1) if "." in function.__qualname__ else None
+    frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         scope = frame.f_code.co_qualname.removeprefix("<generic parameters of ").removesuffix(">")
         if frame.f_globals is getattr(function, "__globals__", None) and (

@@ -48,6 +48,8 @@ class Items(Container):
         return container
 
     def build(self, keys: Keys, children: list[object], traits: None) -> object:
+        if self.cls is list:
+            return children
         if issubclass(self.cls, tuple):
             return tuple.__new__(self.cls, children)
         built = list.__new__(self.cls)
@@ -81,8 +83,8 @@ class Entries(Container):
         built = cls.__new__(cls)
         if isinstance(built, defaultdict):
             built.default_factory = traits[0]
-        for key, child in zip(keys, children, strict=True):
-            built[key] = child
+        for at, key in enumerate(keys):
+            built[key] = children[at]
         return built
 
 
@@ -122,8 +124,8 @@ class Fields(Container):
 
     def build(self, keys: Keys, children: list[object], traits: None) -> object:
         built = object.__new__(self.cls)
-        for name, child in zip(keys, children, strict=True):
-            object.__setattr__(built, name, child)
+        for at, name in enumerate(keys):
+            object.__setattr__(built, name, children[at])
         return built
 
     def step(self, key: object) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 from typedtensor.ir.graph import Sizes, Spec
@@ -22,8 +23,9 @@ class Layout:
     @staticmethod
     def of(spec: Spec, strides: Sizes | None = None) -> Layout:
         """The one layout with this spec and these strides, which default to row-major ones."""
-        view = View.dense(spec.shape) if strides is None else View.of(spec.shape, strides)
-        key = spec, view.strides
+        if strides is None:
+            return _dense(spec)
+        key = spec, View.of(spec.shape, strides).strides
         return _LAYOUTS.get(key) or _LAYOUTS.setdefault(key, Layout(*key))
 
     @property
@@ -32,3 +34,8 @@ class Layout:
 
 
 _LAYOUTS: WeakValueDictionary[tuple[Spec, Sizes], Layout] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=1024)
+def _dense(spec: Spec) -> Layout:
+    return Layout.of(spec, View.dense(spec.shape).strides)

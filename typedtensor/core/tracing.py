@@ -59,6 +59,11 @@ class Trace:
         """The tensors that inputs stand for, where they are known while tracing."""
         self._captured: dict[int, Node] = {}
 
+    def note_line(self) -> Origin | None:
+        """Makes the user's present line the origin of new nodes."""
+        self.builder.origin = user_line() if self.locates else None
+        return self.builder.origin
+
     def tensor(self, node: Node) -> Tensor:
         return make_tensor(Layout.of(node.spec), 0, Traced(self, node))
 
@@ -112,9 +117,7 @@ def bind(primitive: Primitive, *operands: Tensor) -> Tensor:
     """Applies a primitive."""
     recording = open_trace.get()
     if recording is not None:
-        origin = recording.builder.origin = user_line() if recording.locates else None
-        if isinstance(primitive, Guard) and primitive.origin is None:
-            primitive = replace(primitive, origin=origin)
+        primitive = _located(primitive, recording.note_line())
         return recording.tensor(recording.builder.emit(primitive, *map(recording.node, operands)))
     if isinstance(primitive, Movement) and (moved := _moved_view(primitive, *operands)) is not None:
         return moved
@@ -126,17 +129,28 @@ def bind_all(primitive: Compound, *operands: Tensor) -> list[Tensor]:
     recording = open_trace.get()
     if recording is None:
         return _run_alone(lambda *inputs: bind_all(primitive, *inputs), operands)
-    recording.builder.origin = user_line() if recording.locates else None
+    recording.note_line()
     nodes = recording.builder.emit_all(primitive, *map(recording.node, operands))
     return [recording.tensor(node) for node in nodes]
 
 
 def call(graph: Graph, arguments: Sequence[Tensor]) -> list[Tensor]:
-    """Applies a graph: it joins the open trace if there is one, and otherwise runs."""
+    """Applies a graph: it joins the open trace if there is one, and otherwise runs.
+
+    Nodes that have no origin take the user's present line.
+    """
     recording = open_trace.get()
     if recording is None:
         return _run(graph, arguments)
-    nodes = recording.builder.inline(graph, [recording.node(each) for each in arguments])
+    line = recording.note_line()
+
+    def copy(builder: GraphBuilder, node: Node, operands: list[Node]) -> Node:
+        builder.origin = node.origin or line
+        if isinstance(node.primitive, Guard):
+            return builder.emit(_located(node.primitive, builder.origin), *operands)
+        return builder.copy(node, operands)
+
+    nodes = recording.builder.replay(graph, [recording.node(each) for each in arguments], copy)
     return [recording.tensor(node) for node in nodes]
 
 
@@ -175,6 +189,13 @@ def user_line() -> Origin | None:
     if frame is None:
         return None
     return Origin(frame.f_code.co_filename, frame.f_lineno, open_scope.get())
+
+
+def _located(primitive: Primitive, origin: Origin | None) -> Primitive:
+    """A guard carries its origin itself, since it raises long after its node is gone."""
+    if isinstance(primitive, Guard) and primitive.origin is None:
+        return replace(primitive, origin=origin)
+    return primitive
 
 
 def _run(graph: Graph, arguments: Sequence[Tensor]) -> list[Tensor]:

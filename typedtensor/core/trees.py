@@ -49,7 +49,7 @@ class Structure:
         leaves = list(leaves)
         if len(leaves) != self.size:
             raise TreeError(f"got {len(leaves)} leaves, but {self} has {self.size}")
-        return _build(self.outline, iter(leaves))
+        return leaves[0] if self.outline is None else _build(self.outline, iter(leaves))
 
     def paths(self, root: str = "") -> list[str]:
         """The way to each leaf, as in `model.layers[0].weight`."""
@@ -82,10 +82,15 @@ class Structure:
         return f"Structure({_format(self.outline)})"
 
 
+_LEAF = Structure(None, 1)
+
+
 def flatten(
     tree: object, is_leaf: Callable[[Any], bool] | None = None
 ) -> tuple[list[Any], Structure]:
     """The leaves of a tree, in order, and its structure. `is_leaf` can name more than tensors."""
+    if type(tree) is Tensor:
+        return [tree], _LEAF
     leaves: list[object] = []
     try:
         outline = _outline(tree, leaves, is_leaf)
@@ -117,12 +122,10 @@ def _outline(tree: object, leaves: list[object], is_leaf: Callable[[Any], bool] 
     return Branch(cls, keys, container.traits(tree), tuple(children))
 
 
-def _build(outline: Outline, leaves: Iterator[object]) -> object:
-    if outline is None:
-        return next(leaves)
+def _build(outline: Branch | Static, leaves: Iterator[object]) -> object:
     if isinstance(outline, Static):
         return outline.value
-    children = [_build(child, leaves) for child in outline.children]
+    children = [next(leaves) if each is None else _build(each, leaves) for each in outline.children]
     return outline.container.build(outline.keys, children, outline.traits)
 
 
@@ -149,12 +152,18 @@ def _collect(outline: Outline, tree: object, leaves: list[object]) -> None:
 
 def _spread(outline: Outline, prefix: object, values: list[object]) -> None:
     if container_of(type(prefix)) is None:
-        values += [prefix for _, end in ends(outline) if end is None]
+        values += [prefix] * _leaf_count(outline)
     elif isinstance(outline, Branch):
         _descend(outline, prefix, _spread, values)
     else:
         wanted = "a tensor" if outline is None else describe(outline.value)
         raise _Difference(describe(prefix), wanted)
+
+
+def _leaf_count(outline: Outline) -> int:
+    if isinstance(outline, Branch):
+        return sum(map(_leaf_count, outline.children))
+    return int(outline is None)
 
 
 def _descend(
@@ -170,11 +179,11 @@ def _descend(
     if keys != branch.keys and set(keys) != set(branch.keys):
         raise _Difference(*_describe_keys(container, keys, branch.keys))
     children = container.children(tree, branch.keys)
-    for key, outline, child in zip(branch.keys, branch.children, children, strict=True):
+    for at, child in enumerate(children):
         try:
-            visit(outline, child, found)
+            visit(branch.children[at], child, found)
         except _Difference as difference:
-            difference.path = container.step(key) + difference.path
+            difference.path = container.step(branch.keys[at]) + difference.path
             raise
 
 

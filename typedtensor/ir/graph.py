@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 from typedtensor.shapes.dtypes import DType
@@ -46,10 +47,11 @@ class Origin(NamedTuple):
         return f'Traced at "{self.file}", line {self.line}{scope}.'
 
 
-class Primitive(ABC):
+class Primitive:
     """An operation with its parameters. Subclasses are frozen dataclasses.
 
-    Primitives trust their operands: the public ops have checked them by then.
+    Primitives trust their operands: the public ops have checked them by then. This is no
+    `ABC`, because that would slow down each `isinstance` in every pass.
     """
 
     @abstractmethod
@@ -135,6 +137,11 @@ class Graph:
     def has_effect(self) -> bool:
         return any(node.primitive.has_effect for node in self.nodes)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has no compound node."""
+        return not any(isinstance(node.primitive, Compound) for node in self.nodes)
+
     @cached_property
     def uses(self) -> Counter[Node]:
         """How often each node is an operand or an output."""
@@ -144,8 +151,7 @@ class Graph:
 
     @cached_property
     def _structure(self) -> Hashable:
-        numbered = enumerate((*self.inputs, *self.nodes))
-        number_of = {node: number for number, node in numbered}.__getitem__
+        number_of = dict(zip((*self.inputs, *self.nodes), count())).__getitem__
         return (
             tuple([node.spec for node in self.inputs]),
             tuple([(node.primitive, *map(number_of, node.operands)) for node in self.nodes]),
@@ -187,6 +193,16 @@ class GraphBuilder:
             self.nodes.append(node)
         return node
 
+    def copy(self, node: Node, operands: Sequence[Node]) -> Node:
+        """`emit` for a node of another graph, given operands with the specs of its own."""
+        primitive, operands = node.primitive, tuple(operands)
+        made = Node(primitive, operands, node.spec, self.origin)
+        first = self._made.setdefault((primitive, operands), made)
+        if first is not made and not primitive.has_effect:
+            return first
+        self.nodes.append(made)
+        return made
+
     def emit_all(self, primitive: Compound, *operands: Node) -> tuple[Node, ...]:
         node = self.emit(primitive, *operands)
         specs = primitive.infer_all(*[operand.spec for operand in operands])
@@ -194,7 +210,7 @@ class GraphBuilder:
 
     def inline(self, graph: Graph, arguments: Sequence[Node]) -> list[Node]:
         """Copies `graph` in, applied to `arguments`, and returns its outputs."""
-        return self.replay(graph, arguments, _copy)
+        return self.replay(graph, arguments, GraphBuilder.copy)
 
     def replay(self, graph: Graph, arguments: Sequence[Node], rule: RewriteRule) -> list[Node]:
         """Like `inline`, but `rule` makes the counterpart of each node."""
@@ -237,7 +253,3 @@ def rewrite(graph: Graph, rule: RewriteRule) -> Graph:
     builder = GraphBuilder()
     inputs = [builder.input(node.spec) for node in graph.inputs]
     return builder.finish(builder.replay(graph, inputs, rule))
-
-
-def _copy(builder: GraphBuilder, node: Node, operands: list[Node]) -> Node:
-    return builder.emit(node.primitive, *operands)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from typedtensor.core.tracing import open_trace, trace
 from typedtensor.core.trees import Structure, TreeError, describe, ends, flatten
 from typedtensor.ir.graph import Graph, GraphBuilder, Spec
 from typedtensor.ops.creation import asarray
+from typedtensor.ops.scalar_operands import SCALAR_TYPES
 from typedtensor.shapes.dtypes import DType
 from typedtensor.shapes.errors import DTypeError, ShapeError
 from typedtensor.shapes.operand import Operand
@@ -92,7 +93,7 @@ def common_size(
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float | complex | np.number | np.bool_)
+    return isinstance(value, SCALAR_TYPES)
 
 
 def as_tensor(value: Any) -> Any:
@@ -137,13 +138,15 @@ def matching_leaves(
     return [expect_spec(name, *row) for row in rows]
 
 
-@contextmanager
-def prefixed(name: str) -> Iterator[None]:
+class prefixed(AbstractContextManager[None]):
     """Has the errors of trees, shapes and dtypes speak in a transform's name."""
-    try:
-        yield
-    except (TreeError, ShapeError, DTypeError) as error:
-        raise type(error)(f"{name}: {error}") from None
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, (TreeError, ShapeError, DTypeError)):
+            raise type(error)(f"{self._name}: {error}") from None
 
 
 def flatten_specs(name: str, tree: object, root: str) -> tuple[list[Spec], Structure]:

@@ -21,7 +21,7 @@ from typedtensor.transforms.passes.forward import (
     push_forward,
     tangent_flags,
 )
-from typedtensor.transforms.passes.nested import is_flat, with_graphs
+from typedtensor.transforms.passes.nested import with_graphs
 from typedtensor.transforms.passes.prune import keeping, pruned, reads, taking
 from typedtensor.transforms.passes.split import FewestBytes, linearized
 from typedtensor.transforms.passes.terms import (
@@ -193,7 +193,7 @@ def _resolved(graph: Graph) -> Graph:
             return [select(operands[0], 0, operands[1])]
         return apply_all(with_graphs(primitive, _resolved), *operands)
 
-    if is_flat(graph) and all(node.primitive is not GATE for node in graph.nodes):
+    if graph.is_flat and all(node.primitive is not GATE for node in graph.nodes):
         return graph
     return drafted(lambda *inputs: interpret(graph, inputs, step), graph.inputs)
 

@@ -21,6 +21,7 @@ from typedtensor.core.variable import LiveClosure, Variable, trace_reading_varia
 from typedtensor.ir.graph import Spec
 from typedtensor.transforms.jit_arguments import RetraceWatch, name_of, parts_of
 from typedtensor.transforms.jit_guards import Guard, find_guards
+from typedtensor.transforms.passes.prune import pruned
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -128,7 +129,8 @@ class _Cache:
             results.append(result)
             return outputs
 
-        closure = trace_reading_variables(on_leaves, specs)
+        graph, captured = trace_reading_variables(on_leaves, specs)
+        closure = LiveClosure(pruned(graph), captured)
         # Found afterwards, so that what the function itself assigns causes no retrace.
         entry = _Entry(closure, results[0], find_guards(self._function, (args, kwargs)))
         if entry.can_be_kept:

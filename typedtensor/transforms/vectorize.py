@@ -79,9 +79,11 @@ def vmap(
 
 def _refuse_mapped_arrays(args: tuple[Any, ...], kwargs: dict[str, Any], in_axes: Any) -> None:
     axes = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(args)
-    mapped = [None if axis is None else value for value, axis in zip(args, axes, strict=True)]
-    refuse_arrays("vmap", flatten(mapped)[1], "args")
-    refuse_arrays("vmap", flatten(kwargs)[1], "kwargs")
+    for at, (value, axis) in enumerate(zip(args, axes, strict=True)):
+        if axis is not None and type(value) is not Tensor:
+            refuse_arrays("vmap", flatten(value)[1], f"args[{at}]")
+    if kwargs:
+        refuse_arrays("vmap", flatten(kwargs)[1], "kwargs")
 
 
 def _output_axes(

@@ -92,7 +92,7 @@ def tangent_flags(active: Flags) -> Flags:
 
 def _step(primitive: Primitive, operands: list[Dual]) -> list[Dual]:
     primals = [operand.primal for operand in operands]
-    if not any(activity(operands)):
+    if all(operand.tangent is None for operand in operands):
         return [Dual(result) for result in apply_all(primitive, *primals)]
     if isinstance(primitive, Compound):
         return COMPOUND_RULES[primitive](primitive, *operands)

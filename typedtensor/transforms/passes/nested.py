@@ -4,12 +4,7 @@ from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 
 from typedtensor.ir.control import Nested, Switch
-from typedtensor.ir.graph import Compound, Graph, Primitive
-
-
-def is_flat(graph: Graph) -> bool:
-    """Whether it has no compound node, and so nothing for several passes to do."""
-    return not any(isinstance(node.primitive, Compound) for node in graph.nodes)
+from typedtensor.ir.graph import Graph, Primitive
 
 
 def with_graphs(primitive: Primitive, rewrite: Callable[[Graph], Graph]) -> Primitive:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from typedtensor.ir.graph import Compound, Graph, GraphBuilder, Node, Pick
 from typedtensor.transforms.passes.flags import Flags, chosen
-from typedtensor.transforms.passes.nested import is_flat
 from typedtensor.transforms.passes.table import RuleTable
 from typedtensor.transforms.passes.terms import cached
 
@@ -24,7 +23,7 @@ PRUNE_RULES: RuleTable[Callable[..., Narrowed]] = RuleTable("pruning rule")
 
 
 def pruned(graph: Graph) -> Graph:
-    return graph if is_flat(graph) else keeping(graph, (True,) * len(graph.outputs))
+    return graph if graph.is_flat else keeping(graph, (True,) * len(graph.outputs))
 
 
 @cached

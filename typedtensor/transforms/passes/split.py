@@ -12,7 +12,6 @@ from typedtensor.ir.movement import Movement
 from typedtensor.ir.structural import Constant, Iota
 from typedtensor.transforms.passes.cotangents import masked_nodes
 from typedtensor.transforms.passes.flags import Flags, chosen, cut, either, others, padded
-from typedtensor.transforms.passes.nested import is_flat
 from typedtensor.transforms.passes.table import RuleTable
 from typedtensor.transforms.passes.terms import Draft, Term, apply_all, cached, inline, interpret
 
@@ -72,7 +71,7 @@ def _varying(graph: Graph, varies: Flags) -> set[Node]:
 @cached
 def separated(graph: Graph, is_linear: Flags) -> Graph:
     """`graph`, with each loop or branch that gives values and tangents turned into two."""
-    if is_flat(graph):
+    if graph.is_flat:
         return graph
     with Draft() as draft:
         inputs = draft.inputs(graph.inputs)
@@ -137,7 +136,7 @@ def _needed(graph: Graph, roots: set[Node], computes: Callable[[Node], bool]) ->
 
 
 def _is_view(primitive: Primitive) -> bool:
-    return isinstance(primitive, Movement | Constant | Iota)
+    return isinstance(primitive, (Movement, Constant, Iota))
 
 
 def _all_but_views(graph: Graph, late: set[Node], read: set[Node]) -> set[Node]:

@@ -78,7 +78,7 @@ class Term:
     def constant(self) -> Number | None:
         """The value of every element, if the graph states it."""
         node = self.node
-        while isinstance(node.primitive, Broadcast | Reshape):
+        while isinstance(node.primitive, (Broadcast, Reshape)):
             (node,) = node.operands
         return node.primitive.value if isinstance(node.primitive, Constant) else None
 
@@ -180,7 +180,16 @@ def interpret(
 
 
 def inline(graph: Graph, arguments: Sequence[Term]) -> list[Term]:
-    return interpret(graph, arguments, lambda primitive, operands: apply_all(primitive, *operands))
+    builder = _open_builder.get()
+    outer_origin = builder.origin
+
+    def copy(builder: GraphBuilder, node: Node, operands: list[Node]) -> Node:
+        builder.origin = node.origin or outer_origin
+        return builder.copy(node, operands)
+
+    outputs = builder.replay(graph, [argument.node for argument in arguments], copy)
+    builder.origin = outer_origin
+    return [Term(output) for output in outputs]
 
 
 @contextmanager

@@ -39,13 +39,15 @@ def pull_back(
 
     send(graph.outputs, _unmasked(cotangents))
     for node in reversed(graph.nodes):
+        if node not in picked and node not in totals:
+            continue
         with located(node):
             if node in picked:
                 operands = [values.get(operand) for operand in node.operands]
                 send(node.operands, _through_compound(node, picked.pop(node), operands))
-            elif node in totals and isinstance(node.primitive, Pick):
+            elif isinstance(node.primitive, Pick):
                 picked[node.operands[0]][node.primitive.index] = totals.pop(node).result().clean
-            elif node in totals:
+            else:
                 send(node.operands, _through(node, totals.pop(node).result(), values))
     return [totals[node].result().clean if node in totals else None for node in graph.inputs]
 
