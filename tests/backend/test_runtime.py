@@ -9,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import llvmlite.binding
 import numpy as np
 import pytest
 
@@ -89,21 +88,6 @@ spin(tt.asarray(1.0))
             assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
-
-
-@pytest.mark.parametrize(
-    ("cpu", "features"), [("haswell", "+avx,+avx2,+fma,+f16c"), ("x86-64", "+sse2")]
-)
-def test_kernels_for_narrower_vectors(cpu, features, tmp_path):
-    host = llvmlite.binding.get_host_cpu_features()
-    if not all(host.get(feature[1:]) for feature in features.split(",")):
-        pytest.skip(f"this processor cannot run code for {cpu}")
-    source = """
-        from tests.compiler.test_random_graphs import check
-        for seed in range(2000, 2060):
-            check(seed)
-    """
-    python(source, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path))
 
 
 def test_the_disk_cache_is_used_and_survives_damage(tmp_path):

@@ -1,4 +1,4 @@
-"""Lets a carry that cannot be updated in place take turns between two buffers, and not be copied."""
+"""Lets a carry that cannot be updated in place take turns between two buffers, with no copy."""
 
 from collections import Counter
 from collections.abc import Sequence

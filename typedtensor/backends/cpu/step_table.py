@@ -7,6 +7,7 @@ from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.executor import WORD
 from typedtensor.backends.cpu.listing import Address
 from typedtensor.backends.cpu.loop_schedule import schedule_loops
+from typedtensor.backends.cpu.machine import Machine
 from typedtensor.backends.cpu.memory import aligned
 from typedtensor.backends.cpu.numba_jit import HOST, kernel_address
 from typedtensor.backends.cpu.product_schedule import schedule_product
@@ -57,7 +58,7 @@ class StepTable:
 
     @_words.register
     def _kernel(self, kernel: Kernel) -> list[int]:
-        launch = (schedule_product if kernel.is_product else schedule_loops)(kernel, HOST)
+        launch = launch_of(kernel, HOST)
         self.scratch_bytes = max(self.scratch_bytes, launch.scratch_bytes)
         words = [word for item in launch.words.items for word in self._argument(item)]
         code, tasks = kernel_address(launch.template), _tasks_per_thread(launch)
@@ -127,6 +128,10 @@ class StepTable:
             slot, offset = self.places[item.buffer]
             return slot, offset + item.byte_offset
         return (self.guard_numbers[item] if isinstance(item, Guard) else item,)
+
+
+def launch_of(kernel: Kernel, machine: Machine) -> Launch:
+    return (schedule_product if kernel.is_product else schedule_loops)(kernel, machine)
 
 
 def _step(kind: int, *operands: int) -> list[int]:
