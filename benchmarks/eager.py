@@ -8,6 +8,7 @@ call.
 import argparse
 import importlib
 import multiprocessing
+import os
 import statistics
 import time
 import timeit
@@ -92,6 +93,9 @@ def loss(weight: Any, x: Any) -> Any:
 
 
 def operands(library: str, suite: str) -> dict[str, Any]:
+    if library == PEER:
+        # Linux can leave two OpenMP threads on one core, where each op takes milliseconds.
+        os.environ.setdefault("OMP_PROC_BIND", "true")
     xp, source = importlib.import_module(library), Source(np.float32)
     rows, columns = SHAPES[suite]
     arrays = {

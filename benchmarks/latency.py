@@ -7,7 +7,9 @@ Every figure comes from a fresh process, and is the best of several rounds. For 
   and the step's module, and making the inputs, come before it.
 - A new size is the next call in that process, with a batch that is half as large again, or for
   the transformer with sequences that are. Its inputs are made beforehand too.
-- The last column runs from the start of the process to the first result, and leaves nothing out.
+- The last column adds to the first call all that came before it, from the start of the process.
+- The garbage of the imports is collected before a call, untimed. Left to chance, that collection
+  takes as long as a small step takes to compile.
 
 "Empty" and "warm" describe typedtensor's kernel cache. JAX runs as installed, with no cache on
 disk. Python's bytecode and Numba's copy of the executor, which an installation compiles once, are
@@ -16,6 +18,7 @@ there in every run.
 
 import argparse
 import compileall
+import gc
 import importlib
 import json
 import os
@@ -40,6 +43,7 @@ class Times(NamedTuple):
 
 
 def seconds(call: Callable[[], object]) -> float:
+    gc.collect()
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
@@ -53,10 +57,12 @@ def enlarged(data: Any, axis: int) -> Any:
 def time_this_process(contender: str, workload: Workload, started: float) -> Times:
     module = importlib.import_module(f"benchmarks.contenders.{CONTENDERS[contender]}")
     weights, *data = workload.make_inputs()
-    first_call = seconds(module.bind(workload.program, (weights, *data)))
-    from_start = time.time() - started
+    call = module.bind(workload.program, (weights, *data))
+    until_ready = time.time() - started
+    first_call = seconds(call)
     more = [enlarged(each, RESIZED_AXIS[workload.program]) for each in data]
-    return Times(first_call, seconds(module.bind(workload.program, (weights, *more))), from_start)
+    new_size = seconds(module.bind(workload.program, (weights, *more)))
+    return Times(first_call, new_size, until_ready + first_call)
 
 
 def time_fresh_process(contender: str, workload: Workload, cache: str) -> Times:

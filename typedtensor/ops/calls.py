@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from typedtensor.core.layout import Layout
 from typedtensor.core.program import Program, program_for
-from typedtensor.core.shortcut import Shortcut, ShortcutWriter, promoted
+from typedtensor.core.shortcut import MISS, Shortcut, ShortcutWriter, promoted
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import Closure, layouts_of, open_trace, trace
 from typedtensor.core.trees import Structure, flatten
@@ -79,6 +79,8 @@ class Calls:
             return self._run_first(key, given)
         plan.shortcut = plan.shortcut or self._write_shortcut(plan, given)
         _remember(self.shortcuts, first, promoted(plan.shortcut, self.shortcuts.get(first, ())))
+        if (result := plan.shortcut(arguments, keywords)) is not MISS:
+            return result
         return plan.run(_operands(_with_stored(given, plan.variables)))
 
     def is_users_mistake(self, error: Exception) -> bool:

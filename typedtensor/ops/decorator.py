@@ -31,8 +31,8 @@ def op(
 
     Args:
         rule: The shape rule, unless the signature says it all.
-        fuses: Given the arguments, whether the call can be one graph. If not, the body
-            runs on the tensors themselves, which suits one that reads data.
+        fuses: Given the arguments, whether the call can be one graph. If not, the body runs on
+            the tensors themselves, which suits one that reads data.
         is_constant: Whether the body gains from seeing this scalar as a constant in eager calls.
         checks: False leaves the function as it is, and the rule to mypy.
     """
