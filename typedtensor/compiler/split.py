@@ -11,6 +11,7 @@ from typedtensor.ir.graph import Spec
 from typedtensor.ir.movement import Movement, Reshape, Slice, Transpose, View
 
 _SMALLEST_WORTH_SPLITTING = 1 << 17
+_SHORTEST_WORTH_SPLITTING = 64
 _ELEMENTS_PER_CHUNK = 1 << 14
 _ROWS_PER_CHUNK = 8
 """Of a sum down columns. Reading more rows at once would outrun the hardware's prefetcher."""
@@ -68,7 +69,10 @@ def split_reduction(kernel: Kernel, combine: ScalarOp) -> list[Kernel]:
 def _depth_of_chunk(kernel: Kernel) -> int | None:
     """The inner positions that one chunk should cover, or None if the kernel is fine whole."""
     results = math.prod(kernel.outer)
-    if kernel.size < _SMALLEST_WORTH_SPLITTING:
+    if (
+        kernel.size < _SMALLEST_WORTH_SPLITTING
+        or math.prod(kernel.inner) < _SHORTEST_WORTH_SPLITTING
+    ):
         return None
     if kernel.is_product:
         return _PRODUCT_DEPTH_PER_CHUNK if results < _ENOUGH_PRODUCTS else None

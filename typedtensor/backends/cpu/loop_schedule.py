@@ -7,7 +7,7 @@ from typedtensor.backends.cpu.function import SCRATCH_BYTES
 from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of, take_apart, varying_axes
 from typedtensor.backends.cpu.loop_nest import LoopNest, NestWords, Round, Sweep
 from typedtensor.backends.cpu.machine import Machine
-from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.template import CYCLES_PER_GATHERED_LANE, Launch
 from typedtensor.backends.cpu.tiled_map import schedule_tiles
 from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import COSTLY, Kernel
@@ -18,7 +18,6 @@ _ELEMENTS_WORTH_COMPILING_FOR = 1 << 15
 _ADDS_PER_BLOCK = 16
 _MOST_PLAIN_BLOCKS = 8
 _DEEPEST_UNROLLED = 9
-_CYCLES_PER_GATHERED_LANE = 3
 _CYCLES_PER_ROW = 4
 _CYCLES_TO_FOLD_LANES = 10
 _WIDEST_ELEMENT_BYTES = 8
@@ -116,7 +115,7 @@ def _cycles(
             is_shifted = any(axis in varying[shift] for shift in shifts)
             stride = instruction.strides[axis or 0]
             if is_shifted or not stride:
-                each = vector * _CYCLES_PER_GATHERED_LANE
+                each = vector * CYCLES_PER_GATHERED_LANE
             elif stride != 1:
                 each = abs(stride) * (1 if instruction.op is Opcode.LOAD else _CYCLES_PER_ROW)
         if is_inner or not shares_row:

@@ -1,11 +1,14 @@
 """Decides how a matrix product is cut into tiles, panels, bands and blocks."""
 
 import math
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
 
-from typedtensor.backends.cpu.listing import Opcode, numbers_of, take_apart
+from typedtensor.backends.cpu.listing import Instruction, Listing, Opcode, numbers_of, take_apart
 from typedtensor.backends.cpu.machine import Machine
 from typedtensor.backends.cpu.product import MatrixProduct, ProductWords, Tile
-from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.template import CYCLES_PER_GATHERED_LANE, CYCLES_TO_TURN, Launch
 from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import Kernel
 from typedtensor.shapes.dtypes import Int64
@@ -21,24 +24,28 @@ _MOST_TILE_ROWS = 8
 _MOST_TILE_VECTORS = 4
 
 
+class _Arrangement(NamedTuple):
+    """Which outer axes are a tile's columns and rows, and which factor moves along each."""
+
+    column_axis: int
+    row_axes: tuple[int, ...]
+    row_factor: int
+    column_factor: int
+
+
 def schedule_product(kernel: Kernel, machine: Machine) -> Launch:
     listing, words = take_apart(kernel)
     (product,) = [listing[number] for number in numbers_of(listing, Opcode.PRODUCT)]
-    outer_axes = range(len(kernel.outer))
-
-    def varies(factor: int, axis: int) -> bool:
-        return listing[factor].strides[axis] != 0
-
-    # Outer axes are in the order of the result, so the last that will do is the best to store.
-    column_axis = [a for a in outer_axes if not all(varies(f, a) for f in product.operands)][-1]
-    row_factor, column_factor = sorted(product.operands, key=lambda f: varies(f, column_axis))
-    row_axes = tuple([a for a in outer_axes if a != column_axis and not varies(column_factor, a)])
-
+    itemsize = product.dtype.itemsize
+    lanes = machine.vector_bytes // itemsize
+    column_axis, row_axes, row_factor, column_factor = min(
+        _arrangements(kernel, listing, product),
+        key=lambda each: _cycles(kernel, listing, each, lanes),
+    )
     rows = math.prod(kernel.outer[axis] for axis in row_axes)
     columns, depth = kernel.outer[column_axis], math.prod(kernel.inner)
     batch = math.prod(kernel.outer) // (rows * columns)
-    itemsize = product.dtype.itemsize
-    tile = _tile(rows, columns, machine.vector_bytes // itemsize, machine.vector_registers)
+    tile = _tile(rows, columns, lanes, machine.vector_registers)
 
     tiles, panels = ceil_divide(rows, tile.rows), ceil_divide(columns, tile.columns)
     bands, blocks = ceil_divide(rows, _ROWS_PER_BAND), ceil_divide(depth, _DEPTH_PER_BLOCK)
@@ -77,6 +84,33 @@ def schedule_product(kernel: Kernel, machine: Machine) -> Launch:
     cycles = units * tile.rows * tile.vectors * work // 2
     scratch_bytes = table_offset + (tile.rows + depth_per_block) * Int64.itemsize
     return Launch(template, words, units, cycles, scratch_bytes, grain=tiles_per_band)
+
+
+def _arrangements(kernel: Kernel, listing: Listing, product: Instruction) -> Iterator[_Arrangement]:
+    axes = range(len(kernel.outer))
+    for column_axis in reversed(axes):
+        for row_factor, column_factor in permutations(product.operands):
+            if listing[row_factor].strides[column_axis] == 0:
+                strides = listing[column_factor].strides
+                rows = tuple([axis for axis in axes if axis != column_axis and strides[axis] == 0])
+                yield _Arrangement(column_axis, rows, row_factor, column_factor)
+
+
+def _cycles(kernel: Kernel, listing: Listing, arrangement: _Arrangement, lanes: int) -> float:
+    """A guess at the time to pack the panels, to multiply, and to read and write the rest."""
+    axis, row_axes, row_factor, column_factor = arrangement
+    vectors, gather = ceil_divide(kernel.outer[axis], lanes), lanes * CYCLES_PER_GATHERED_LANE
+    strides = listing[column_factor].strides
+    pack = 1 if strides[axis] == 1 else CYCLES_TO_TURN if strides[-1] == 1 else gather
+    multiply = (1 + 1 / (2 * min(vectors, _MOST_TILE_VECTORS))) / 2
+    finish = sum(
+        1 if instruction.strides[axis] in (0, 1) else gather
+        for number, instruction in enumerate(listing)
+        if instruction.strides and number not in (row_factor, column_factor)
+    )
+    rows = math.prod(kernel.outer[each] for each in row_axes)
+    each_vector = math.prod(kernel.inner) * (pack / rows + multiply) + finish
+    return math.prod(kernel.outer) / kernel.outer[axis] * vectors * each_vector
 
 
 def _tile(rows: int, columns: int, lanes: int, registers: int) -> Tile:

@@ -6,6 +6,10 @@ from typing import NamedTuple, Protocol
 from typedtensor.backends.cpu.function import Function
 from typedtensor.backends.cpu.listing import Words
 
+CYCLES_PER_GATHERED_LANE = 3
+CYCLES_TO_TURN = 5
+"""For each vector of a square that is transposed in registers."""
+
 
 class Template(Hashable, Protocol):
     """All that decides the machine code of a kernel. Equal templates share that code."""

@@ -3,22 +3,23 @@
 import math
 from dataclasses import dataclass
 
-from typedtensor.backends.cpu.function import Function
+from typedtensor.backends.cpu.function import SCRATCH_BYTES, Function
 from typedtensor.backends.cpu.listing import Listing, Opcode, Words, numbers_of
 from typedtensor.backends.cpu.scope import Lanes, Scope
 from typedtensor.backends.cpu.squares import load_square
-from typedtensor.backends.cpu.template import Launch
+from typedtensor.backends.cpu.template import CYCLES_TO_TURN, Launch
 from typedtensor.backends.cpu.traversal import ceil_divide, first_lanes, positions, smaller
 from typedtensor.backends.cpu.values import Value
 from typedtensor.compiler.kernel import Kernel
+from typedtensor.shapes.dtypes import Float64
 
-_TILE_ROWS = 16
-_TILE_COLUMNS = 256
+_TILE_ROWS = _TILE_COLUMNS = 128
 _MOST_LANES = 16
 _SHORTEST_SIDE = 5
 """Below this, the strides are short enough for plain loops."""
 
-_BYTES_PER_TURNED_TILE = _TILE_ROWS * _TILE_COLUMNS * 8
+_BYTES_PER_TURNED_TILE = _TILE_ROWS * _TILE_COLUMNS * Float64.itemsize
+_MOST_TURNED = SCRATCH_BYTES // _BYTES_PER_TURNED_TILE
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,13 @@ def schedule_tiles(kernel: Kernel, listing: Listing, words: Words, vector: int) 
         if listing[number].strides[-1] is None and not listing[number].operands
     ]
     for axis, rows in enumerate(leading):
-        turned = tuple([number for number in crossing if listing[number].strides[axis] == 1])[:8]
+        turned = tuple([number for number in crossing if listing[number].strides[axis] == 1])[
+            :_MOST_TURNED
+        ]
         if turned and min(rows, columns) >= _SHORTEST_SIDE:
             template = TiledMap(listing, len(kernel.outer), axis, turned, min(vector, _MOST_LANES))
             tiles = ceil_divide(rows, _TILE_ROWS) * ceil_divide(columns, _TILE_COLUMNS)
-            work = sum(max(each.cost, 1) for each in listing) + 8 * len(turned)
+            work = sum(max(each.cost, 1) for each in listing) + CYCLES_TO_TURN * len(turned)
             return Launch(
                 template,
                 words,
