@@ -5,6 +5,7 @@ The abstract ones are the constraints that ops state in their signatures.
 
 import builtins
 import importlib
+from functools import cache
 from typing import Any
 
 
@@ -33,9 +34,14 @@ class DTypeMeta(type):
         """The NumPy scalar type. It is looked up by name because this layer imports no NumPy."""
         if cls.is_abstract:
             raise AttributeError(f"{cls} is abstract, so it has no NumPy type")
-        module, _, name = cls._scalar_type.partition(".")
-        scalar_type: builtins.type[Any] = getattr(importlib.import_module(module), name)
-        return scalar_type
+        return _imported(cls._scalar_type)
+
+
+@cache
+def _imported(path: str) -> type[Any]:
+    module, _, name = path.partition(".")
+    imported: type[Any] = getattr(importlib.import_module(module), name)
+    return imported
 
 
 class DType(metaclass=DTypeMeta):

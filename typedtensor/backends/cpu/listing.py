@@ -34,7 +34,7 @@ _BETTER_WITH_A_KNOWN_OPERAND = (
     elementwise.SHIFT_RIGHT,
 )
 
-SHUFFLED_STRIDES = (-1, 2, 3, 4)
+SHUFFLED_STRIDES = (-1, 2, 3, 4, 5, 6, 7)
 """Whole vectors and a shuffle reach elements this close together faster than a gather does."""
 
 _SHORTEST_SHUFFLED_AXIS = 16

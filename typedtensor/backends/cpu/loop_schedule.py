@@ -4,7 +4,14 @@ import math
 
 from typedtensor.backends.cpu.accumulator import Summing
 from typedtensor.backends.cpu.function import SCRATCH_BYTES
-from typedtensor.backends.cpu.listing import Listing, Opcode, numbers_of, take_apart, varying_axes
+from typedtensor.backends.cpu.listing import (
+    Instruction,
+    Listing,
+    Opcode,
+    numbers_of,
+    take_apart,
+    varying_axes,
+)
 from typedtensor.backends.cpu.loop_nest import LoopNest, NestWords, Round, Sweep
 from typedtensor.backends.cpu.machine import Machine
 from typedtensor.backends.cpu.template import CYCLES_PER_GATHERED_LANE, Launch
@@ -18,7 +25,8 @@ _ELEMENTS_WORTH_COMPILING_FOR = 1 << 15
 _ADDS_PER_BLOCK = 16
 _MOST_PLAIN_BLOCKS = 8
 _DEEPEST_UNROLLED = 9
-_CYCLES_PER_ROW = 4
+_CYCLES_PER_ROW = 3
+_CYCLES_PER_MASKED_STORE = 4
 _CYCLES_TO_FOLD_LANES = 10
 _WIDEST_ELEMENT_BYTES = 8
 
@@ -100,36 +108,35 @@ def _cycles(
     kernel: Kernel, listing: Listing, varying: list[frozenset[int]], axis: int | None, vector: int
 ) -> float:
     """A guess at the kernel's time, if `axis` lies across the lanes."""
-    shape, outer_rank = kernel.shape, len(kernel.outer)
-    length = 1 if axis is None else shape[axis]
+    outer_rank, rows = len(kernel.outer), math.prod(kernel.outer)
+    length = 1 if axis is None else kernel.shape[axis]
     vectors_per_element = ceil_divide(length, vector) / length
-    rows = math.prod(kernel.outer)
     shares_row = axis is not None and axis >= outer_rank
     total = kernel.size / length * _CYCLES_PER_ROW
     for instruction, axes in zip(listing, varying, strict=True):
-        is_fold = instruction.op is Opcode.FOLD
-        is_inner = is_fold or max(axes, default=-1) >= outer_rank
         each = max(instruction.cost, 1) / 2
-        if instruction.op in _ACCESSES and axis in axes:
-            shifts = instruction.operands[instruction.op is not Opcode.LOAD :]
-            is_shifted = any(axis in varying[shift] for shift in shifts)
-            stride = instruction.strides[axis or 0]
-            if is_shifted or not stride:
-                each = vector * CYCLES_PER_GATHERED_LANE
-            elif stride != 1:
-                each = abs(stride) * (1 if instruction.op is Opcode.LOAD else _CYCLES_PER_ROW)
-        if is_inner or not shares_row:
-            total += (
-                each
-                * vectors_per_element
-                * (kernel.size if is_inner else rows)
-                * bool(axes or is_fold)
-            )
-        else:
-            total += each * rows * bool(axes)
-        if is_fold and shares_row:
+        if instruction.op in _ACCESSES:
+            each = _access_cycles(instruction, varying, axis, vector)
+        if instruction.op is Opcode.FOLD or max(axes, default=-1) >= outer_rank:
+            total += each * kernel.size * vectors_per_element
+        elif axes:
+            total += each * rows * (1 if shares_row else vectors_per_element)
+        if instruction.op is Opcode.FOLD and shares_row:
             total += _CYCLES_TO_FOLD_LANES * rows
     return total
+
+
+def _access_cycles(
+    access: Instruction, varying: list[frozenset[int]], axis: int | None, vector: int
+) -> float:
+    is_load = access.op is Opcode.LOAD
+    shifts = access.operands if is_load else access.operands[1:]
+    stride = 0 if axis is None else access.strides[axis]
+    if stride is None or any(axis in varying[shift] for shift in shifts):
+        return vector * CYCLES_PER_GATHERED_LANE
+    if stride in (0, 1):
+        return 1 / 2
+    return abs(stride) * (1 if is_load else _CYCLES_PER_MASKED_STORE)
 
 
 def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Machine) -> Sweep:
@@ -144,7 +151,8 @@ def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Ma
         # The first axis is most often a batch, whose next size should not need new code.
         return Sweep(axis, vector, widest, has_tail=axis == 0 or size % widest != 0)
     covering = 1 << (size - 1).bit_length()
-    if covering == size:
+    # A few elements go quicker in pieces than under a mask, but lanes are folded by halves.
+    if covering == size or (size == 3 and axis < len(kernel.outer)):
         return Sweep(axis, vector, size, has_tail=False, is_one_step=True)
     return Sweep(axis, min(vector, covering), 0, has_tail=True, is_one_step=size < vector)
 
