@@ -5,16 +5,21 @@ is mended where it is first used, to one that keeps what its items agree on.
 """
 
 import functools
+import itertools
 
 from mypy.checker import TypeChecker
 from mypy.nodes import (
     AssignmentStmt,
     DictExpr,
     Expression,
+    FuncItem,
     ListExpr,
+    MemberExpr,
     NameExpr,
+    RefExpr,
     StarExpr,
     TupleExpr,
+    TypeInfo,
     Var,
 )
 from mypy.subtypes import is_subtype
@@ -38,7 +43,7 @@ def holds_ours(container: Instance) -> bool:
 
 def mend(checker: TypeChecker, types: Translator, expression: Expression) -> Instance | None:
     """The better type of a display, or of a variable that was assigned one, if it has one."""
-    variable = _inferred_variable(expression)
+    variable = _inferred_variable(checker, expression)
     display = expression if variable is None else _first_value(checker, variable)
     if not isinstance(display, ListExpr | DictExpr):
         return None
@@ -55,7 +60,7 @@ def make_room(
     checker: TypeChecker, types: Translator, expression: Expression, items: Instance, added: Type
 ) -> bool:
     """Widens a list that has no annotation, so that it can take a tensor of another shape."""
-    variable, item = _inferred_variable(expression), items.args[0]
+    variable, item = _inferred_variable(checker, expression), items.args[0]
     if variable is None or is_subtype(added, item):
         return False
     merged: Type | None = item
@@ -70,9 +75,26 @@ def _is_ours(typ: Type) -> bool:
     return mentions_tensor(typ) or has_dim_variable(typ)
 
 
-def _inferred_variable(expression: Expression) -> Var | None:
-    node = expression.node if isinstance(expression, NameExpr) else None
-    return node if isinstance(node, Var) and node.is_inferred and not node.is_argument else None
+def _inferred_variable(checker: TypeChecker, expression: Expression) -> Var | None:
+    """The variable or attribute of `self` that is named, if this module has inferred its type."""
+    node = None
+    match expression:
+        case NameExpr():
+            node = expression.node
+        case MemberExpr(expr=NameExpr(node=Var(is_self=True)), name=name):
+            owner = _enclosing_class(checker)
+            node = owner.names[name].node if owner and name in owner.names else None
+    if not isinstance(node, Var) or not node.is_inferred or node.is_argument:
+        return None
+    return (
+        node
+        if "." not in node.fullname or node.fullname.startswith(checker.tree.fullname + ".")
+        else None
+    )
+
+
+def _enclosing_class(checker: TypeChecker) -> TypeInfo | None:
+    return checker.scope.enclosing_class() if checker.scope.current_function() else None
 
 
 def _retype(checker: TypeChecker, name: Expression, variable: Var, typ: Instance) -> None:
@@ -82,10 +104,12 @@ def _retype(checker: TypeChecker, name: Expression, variable: Var, typ: Instance
 
 
 def _first_value(checker: TypeChecker, variable: Var) -> Expression | None:
-    function = checker.scope.top_level_function()
-    for statement in statements_in([*(function.body.body if function else ()), *checker.tree.defs]):
+    owner = _enclosing_class(checker)
+    functions = [checker.scope.top_level_function(), owner and owner.get_method("__init__")]
+    bodies = [function.body.body for function in functions if isinstance(function, FuncItem)]
+    for statement in statements_in([*itertools.chain(*bodies), *checker.tree.defs]):
         match statement:
-            case AssignmentStmt(lvalues=[NameExpr(node=target)]) if target is variable:
+            case AssignmentStmt(lvalues=[RefExpr(node=target)]) if target is variable:
                 return statement.rvalue
     return None
 

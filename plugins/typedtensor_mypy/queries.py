@@ -33,6 +33,8 @@ from typedtensor_mypy import memory, names
 
 ANY = AnyType(TypeOfAny.special_form)
 
+_WITHOUT_PARTS = (TypeVarLikeType, LiteralType, AnyType)
+
 OPERATIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -111,7 +113,9 @@ def walk(typ: Type) -> Iterator[ProperType]:
     pending = [typ]
     while pending:
         current = pending.pop()
-        if isinstance(current, TypeAliasType) and current.is_recursive:
+        if isinstance(current, _WITHOUT_PARTS):
+            yield current
+        elif isinstance(current, TypeAliasType) and current.is_recursive:
             pending += current.args
         else:
             proper = get_proper_type(current)

@@ -51,6 +51,12 @@ from typedtensor_mypy.displays import Itemizer
 from typedtensor_mypy.queries import ANY, is_tensor, members, mentions_tensor, walk
 from typedtensor_mypy.translation import Translator
 
+_Inferred = tuple[ProperType, dict[Expression, Type]]
+"""The type of an expression, and those of its parts."""
+
+_inferred_in_lambdas: dict[tuple[object, ...], _Inferred] = {}
+memory.on_forgetting(_inferred_in_lambdas.clear)
+
 
 class Argument(NamedTuple):
     """One value given for a parameter."""
@@ -128,7 +134,7 @@ class Site:
             return typ
         return Itemizer(self.checker, self.types, found).type_of(expression, typ)
 
-    def _infer(self, expression: Expression) -> tuple[ProperType, dict[Expression, Type]]:
+    def _infer(self, expression: Expression) -> _Inferred:
         if isinstance(expression, TempNode):
             return get_proper_type(expression.type), {}
         if isinstance(expression, NameExpr | IntExpr | FloatExpr | StrExpr):
@@ -136,6 +142,17 @@ class Site:
             typ = get_proper_type(self.checker.get_expression_type(expression))
             if not containers.is_joined(typ):
                 return typ, {}
+        if not self.checker.expr_checker.in_lambda_expr or self.checker.current_node_deferred:
+            return self._infer_quietly(expression)
+        # mypy caches nothing in a lambda, so each level of nested calls would double the work.
+        lambdas = [scope for scope in self.checker.scope.stack if isinstance(scope, LambdaExpr)]
+        given = [parameter.variable.type for each in lambdas for parameter in each.arguments]
+        key = (expression, self.checker.binder.version, *given)
+        if key not in _inferred_in_lambdas:
+            _inferred_in_lambdas[key] = self._infer_quietly(expression)
+        return _inferred_in_lambdas[key]
+
+    def _infer_quietly(self, expression: Expression) -> _Inferred:
         quiet = self.checker.msg.filter_errors(filter_revealed_type=True)
         with quiet, self.checker.local_type_map as found:
             # `accepting` gives the same context, so that mypy's pass is served from its cache.

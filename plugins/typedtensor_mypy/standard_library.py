@@ -101,7 +101,9 @@ def over_rows(site: Site, ctx: FunctionContext) -> Type:
 
 def container_method(site: Site, member: str, ctx: MethodSigContext) -> CallableType:
     signature, container = ctx.default_signature, ctx.type
-    if not isinstance(container, Instance) or (receiver := _receiver(site)) is None:
+    if not site.in_tensor_module or not isinstance(container, Instance):
+        return signature
+    if (receiver := _receiver(site)) is None:
         return signature
     if member == "append" and ctx.args[0] and containers.holds_ours(container):
         added = site.infer(ctx.args[0][0])

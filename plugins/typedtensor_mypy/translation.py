@@ -187,13 +187,12 @@ class Translator:
             if isinstance(part, TypeAliasType) and part.is_recursive:
                 return part
             part = get_proper_type(part)
-            if not has_formula(part):
-                return part
             if is_formula(part):
                 return self.from_dim(change(to_dim(part)))
+            if is_tensor(part) and has_formula(part.args[0]):
+                return self.tensor(tuple(map(change, to_shape(part.args[0]))), part.args[1])
             if is_tensor(part):
-                shape = tuple(map(change, to_shape(part.args[0])))
-                return self.tensor(shape, part.args[1])
+                return part
             if isinstance(part, Instance) and part.args:
                 return part.copy_modified(args=[visit(arg) for arg in part.args])
             if isinstance(part, TupleType):

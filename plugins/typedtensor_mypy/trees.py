@@ -36,7 +36,7 @@ from typedtensor_mypy.queries import (
     mentions_tensor,
     walk,
 )
-from typedtensor_mypy.translation import Translator, to_dim
+from typedtensor_mypy.translation import Translator, is_any, to_dim
 from typedtensor_mypy.values import is_numpy_scalar, scalar_of
 
 LeafFunction = Callable[[str, Instance], Type]
@@ -205,7 +205,9 @@ def rebuild(types: Translator, record: Instance, fields: Mapping[str, Type]) -> 
     try:
         declared = generic.partial_fallback if isinstance(generic, TupleType) else generic
         for name, typ in field_types(declared).items():
-            matcher.match(name, typ, fields[name])
+            is_covered = matcher.match(name, typ, fields[name])
+            if is_tensor(get_proper_type(typ)) and not is_covered and not is_any(fields[name]):
+                return None
         matcher.bindings.solve()
     except TypedTensorError:
         return None

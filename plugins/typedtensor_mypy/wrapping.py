@@ -114,7 +114,11 @@ def _as_expected(site: Site, transformed: Instance) -> Type:
         or (isinstance(part, TypeVarLikeType) and part.id.is_meta_var())
         for part in walk(expected)
     )
-    if is_open or not all(kind.is_positional() for kind in expected.arg_kinds):
+    if (
+        is_open
+        or expected.variables
+        or not all(kind.is_positional() for kind in expected.arg_kinds)
+    ):
         return transformed
     passed = Passed([site.value(parameter) for parameter in expected.arg_types], {})
     return expected.copy_modified(ret_type=transforms.apply(site, transformed, passed))

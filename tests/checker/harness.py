@@ -51,7 +51,9 @@ def check(config, *arguments, python=sys.executable):
     finished = run(
         "-m", "mypy", "--config-file", config, *arguments, cwd=config.parent, python=python
     )
-    assert finished.returncode in (0, 1), finished.stdout[-4000:] + finished.stderr
+    assert finished.returncode in (0, 1) and not finished.stderr, (
+        finished.stdout[-4000:] + finished.stderr
+    )
     return parse(finished.stdout)
 
 

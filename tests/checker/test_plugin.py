@@ -86,7 +86,7 @@ tt.zeros((settings.width + 1,)) + settings.bias  # E: tensor-shape
 
 def test_it_loads_neither_numpy_nor_numba(tmp_path):
     program = (
-        "import sys, typedtensor_mypy\n"
+        "import sys, typedtensor_mypy.hooks\n"
         "from typedtensor_mypy.catalogue import find_op\n"
         "assert find_op('typedtensor.ops.reduction.sum').rule\n"
         "print(*{'numpy', 'numba', 'jaxtyping'} & set(sys.modules), end='')"
@@ -128,6 +128,19 @@ def test_a_transformed_function_comes_whole_from_the_cache(config, tmp_path):
     user.write_text(USER.replace("(6, 1)", "(16, 1)"))
     [report] = harness.check(config, user)
     assert "x, axis 2 is 6, but y, axis 0 is 16" in report.message
+
+
+def test_deep_nesting_takes_no_exponential_time(config, tmp_path):
+    """At this depth, checking each argument twice would never end."""
+    nested = "tt.tanh(" * 40 + "x" + " @ w)" * 40
+    path = tmp_path / "deep.py"
+    path.write_text(
+        "import typedtensor as tt\n"
+        "x, w = tt.zeros((2, 3)), tt.zeros((3, 3))\n"
+        f"{nested} @ x  # E: tensor-shape\n"
+        f"tt.vmap(lambda x: {nested})(x) @ x  # E: tensor-shape\n"
+    )
+    assert harness.differences(harness.check(config, path), path) == []
 
 
 def test_the_daemon_follows_edits(tmp_path):

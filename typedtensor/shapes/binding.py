@@ -248,9 +248,9 @@ class Bindings:
         allowed = choices(declared) if variable is None else variable.allowed
         if UnknownDType not in allowed and not satisfies(actual, allowed):
             target = "" if len(allowed) > 1 or allowed[0].is_abstract else f"({allowed[0]})"
+            repair = "" if name == "dtype" else f". Convert it with .astype{target}"
             raise DTypeError(
-                f"{name} is {actual}, but must be {' or '.join(map(str, allowed))}. "
-                f"Convert it with .astype{target}"
+                f"{name} is {actual}, but must be {' or '.join(map(str, allowed))}{repair}"
             )
         if variable is not None and common_dtype(self.dtypes[variable], actual) is None:
             raise DTypeError(

@@ -238,6 +238,10 @@ def containers(key: Key, x: Floats[B, L[3]], d: D) -> None:
     print(x[: min(5, x.shape[0])])
 
 
+WEIGHTS = {"hidden": tt.zeros((3, 4)), "out": tt.zeros((4, 2))}
+assert_type(WEIGHTS["hidden"], Tensor[Rank2, Float32])
+
+
 # Classes
 
 
@@ -257,6 +261,15 @@ class Gated[D: int, H: int]:
 class Narrow[D: int](Gated[D, L[4]]):
     def __init__(self, key: Key, d: D) -> None:
         super().__init__(key, d, 4)
+
+
+class Stack:
+    def __init__(self, key: Key) -> None:
+        self.layers = [nn.Linear.init(key, 3, 8), nn.Linear.init(key, 8, 3)]
+
+    def __call__[B: int](self, x: Floats[B, L[3]]) -> Floats[B, L[3]]:
+        assert_type(self.layers[0](x), Floats[B, Any])
+        return x
 
 
 def timed[**P, R](function: Callable[P, R]) -> Callable[P, R]:

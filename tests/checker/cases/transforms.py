@@ -52,6 +52,8 @@ def derivatives(w: Vector[D]) -> None:
     result, pullback = tt.vjp(doubled, w)
     assert_type(pullback(result), tuple[Vector[D]])
     pullback(w)  # E: tensor-shape
+    derivative = tt.sin
+    derivative = tt.grad(derivative)
 
 
 @tt.vmap

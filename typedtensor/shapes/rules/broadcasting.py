@@ -73,6 +73,8 @@ def check_stretches(x: Operand, target: Shape, target_name: str) -> None:
 def common_shape(arguments: Sequence[object], ignored: int = 0) -> Shape:
     """The broadcast shape of the tensors among `arguments`, but for their `ignored` last axes."""
     operands = [each for each in arguments if isinstance(each, Operand)]
+    if operands and not ignored and all(each.shape == operands[0].shape for each in operands[1:]):
+        return operands[0].shape
     highest = max([len(each.shape) for each in operands], default=0)
     is_open = any(UNKNOWN_AXES in each.shape for each in operands)
     sizes: list[Dim] = []
