@@ -33,6 +33,14 @@ Slots = NewType("Slots", int)
 Ids = Tensor[tuple[T], Int64]
 Stream = Tensor[tuple[T, Width], Float32]
 
+USUAL_OPTIONS = {
+    "model_type": "gpt2",
+    "activation_function": "gelu_new",
+    "scale_attn_weights": True,
+    "scale_attn_by_inverse_layer_idx": False,
+    "tie_word_embeddings": True,
+}
+
 
 @dataclass(frozen=True)
 class Cache(Generic[S]):
@@ -133,8 +141,9 @@ def fetch(source: str, name: str) -> Path:
 @tt.checked
 def load(source: str) -> GPT2:
     config = json.loads(fetch(source, "config.json").read_bytes())
-    if (config["model_type"], config.get("activation_function")) != ("gpt2", "gelu_new"):
-        raise ValueError(f"{source} is not GPT-2 with its usual activation, gelu_new")
+    for option, usual in USUAL_OPTIONS.items():
+        if config.get(option, usual) != usual:
+            raise ValueError(f"{source} is not plain GPT-2: its {option} is {config[option]}")
     stored = tt.io.load(fetch(source, "model.safetensors"), dict[str, Tensor])
     weights = {name.removeprefix("transformer."): each for name, each in stored.items()}
     width, heads = Width(config["n_embd"]), Heads(config["n_head"])
@@ -182,7 +191,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
-    model = load(options.model)
+    try:
+        model = load(options.model)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
     tokenizer = Tokenizer.from_file(str(fetch(options.model, "tokenizer.json")))
     prompt = list(tokenizer.encode(options.prompt).ids)
     context = model.places.weight.shape[0]

@@ -77,6 +77,9 @@ def fetch(source: str, name: str) -> Path:
 
 def load(source: str) -> ResNet18:
     weights = tt.io.load(fetch(source, "model.safetensors"), dict[str, Tensor])
+    # A deeper network has all the weights of this one, and would run without the rest.
+    if "layer3.1.conv1.weight" not in weights or any(".2.conv1." in name for name in weights):
+        raise ValueError(f"{source} is not ResNet-18, which has two blocks in each stage")
 
     @tt.checked
     def vector(name: str, size: O) -> Tensor[tuple[O], Float32]:
@@ -143,8 +146,11 @@ def main() -> None:
     parser.add_argument("--model", default="timm/resnet18.a1_in1k", help="a folder or a Hub name")
     options = parser.parse_args()
 
-    photo = read_photo(options.photo)
-    chances, classes = classify(load(options.model), photo[None])[0].softmax().top_k(5)
+    try:
+        photo, model = read_photo(options.photo), load(options.model)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    chances, classes = classify(model, photo[None])[0].softmax().top_k(5)
     names = class_names(options.model)
     for chance, number in zip(chances, classes, strict=True):
         print(f"{chance.item():6.1%}  {names[number.item()]}")

@@ -176,3 +176,20 @@ def test_resnet_reads_a_photograph_upright_in_any_mode(tmp_path):
     plain, turned = (resnet18.read_photo(tmp_path / name) for name in ("plain.png", "turned.png"))
     assert plain.shape == (224, 224, 3)
     assert tt.tree.equal(plain, turned)
+
+
+@pytest.mark.parametrize("option", gpt2.USUAL_OPTIONS)
+def test_gpt2_refuses_a_variant_that_it_would_compute_wrongly(tiny_gpt2, option):
+    path = tiny_gpt2 / "config.json"
+    changed = {option: not gpt2.USUAL_OPTIONS[option]}
+    path.write_text(json.dumps(json.loads(path.read_text()) | changed))
+    with pytest.raises(ValueError, match=option):
+        gpt2.load(str(tiny_gpt2))
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_resnet_refuses_another_depth(tmp_path, blocks):
+    weights = {f"layer3.{block}.conv1.weight": tt.zeros(()) for block in range(blocks)}
+    tt.io.save(tmp_path / "model.safetensors", weights)
+    with pytest.raises(ValueError, match="is not ResNet-18"):
+        resnet18.load(str(tmp_path))
