@@ -54,3 +54,9 @@ def test_views_that_torch_mishandles_are_refused():
         torch.from_dlpack(sample(tt.Float32)[::-1], copy=False)
     with pytest.raises(BufferError, match="resolve_neg"):
         tt.from_dlpack(torch.tensor([1 + 2j]).conj().imag)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_jax_converts_a_tensor_as_it_does_any_array(dtype):
+    x = sample(dtype)
+    assert tt.tree.equal(tt.from_dlpack(jnp.asarray(x)), x)

@@ -14,13 +14,21 @@ from numpy.typing import NDArray
 from typedtensor.core.host import copied_tensor
 from typedtensor.core.program import interceptor, program_for
 from typedtensor.core.tensor import Tensor
-from typedtensor.core.tracing import bind_all, call, layouts_of, open_trace, user_line
+from typedtensor.core.tracing import (
+    bind_all,
+    call,
+    is_looking_ahead,
+    layouts_of,
+    open_trace,
+    user_line,
+)
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.control import HostCall
 from typedtensor.ir.graph import Graph, Origin, Spec
+from typedtensor.ops.tree_checks import expect_tree
 from typedtensor.shapes.dtypes import Bool
 from typedtensor.shapes.errors import DTypeError
-from typedtensor.transforms.arguments import as_tensor, refuse_arrays, spec_of
+from typedtensor.transforms.arguments import as_tensor, spec_of
 from typedtensor.transforms.passes.failures import (
     CheckError,
     NotFiniteError,
@@ -61,7 +69,7 @@ def finite(x: T, message: str = "") -> T:
     typedtensor.check.NotFiniteError: check.finite: x['bias'] is -inf at index 0, the first of 2 ...
     """
     leaves, structure = flatten(as_tensor(x))
-    refuse_arrays("check.finite", structure, "x")
+    expect_tree("check.finite", structure, "x")
     prefix = f"check.finite: {message}: " if message else "check.finite: "
     for path, leaf in zip(structure.paths("x"), leaves, strict=True):
         if is_inexact(spec_of(leaf)):
@@ -135,6 +143,7 @@ class _Printer:
     separator: str
 
     def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        tensors = map(copied_tensor, arrays, self.specs)
-        builtins.print(*self.values.unflatten(tensors), sep=self.separator)
+        if not is_looking_ahead.get():
+            tensors = map(copied_tensor, arrays, self.specs)
+            builtins.print(*self.values.unflatten(tensors), sep=self.separator)
         return []

@@ -168,3 +168,24 @@ def test_sizes_that_cannot_work():
         nn.GRU.init(KEY, 3, 4)(tt.zeros((2, 5, 3)), tt.zeros((4,)))
     with pytest.raises(tt.ShapeError, match="state"):
         nn.LSTM.init(KEY, 3, 4).step(tt.zeros((2, 3)), (tt.zeros((2, 4)), tt.zeros((1, 4))))
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda size: nn.Linear.init(KEY, size, 2), "Linear.init: n_in"),
+        (lambda size: nn.Conv2d.init(KEY, 1, 2, size), "Conv2d.init: kernel_size"),
+        (lambda size: nn.Embedding.init(KEY, 2, size), "Embedding.init: width"),
+        (lambda size: nn.MultiHeadAttention.init(KEY, 6, size), "Attention.init: heads"),
+        (lambda size: nn.GRU.init(KEY, 2, size), "GRU.init: n_hidden"),
+        (lambda size: nn.LSTM.init(KEY, 2, size), "LSTM.init: n_hidden"),
+        (nn.LayerNorm.init, "LayerNorm.init: width"),
+        (nn.RMSNorm.init, "RMSNorm.init: width"),
+        (nn.BatchNorm.init, "BatchNorm.init: channels"),
+        (nn.BatchStatistics.init, "BatchStatistics.init: channels"),
+    ],
+)
+def test_init_names_a_size_that_is_none(make, name):
+    for size, error in (((3, 3), TypeError), (2.0, TypeError), (-1, tt.ShapeError)):
+        with pytest.raises(error, match=name):
+            make(size)

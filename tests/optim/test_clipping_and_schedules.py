@@ -72,3 +72,15 @@ def test_bad_schedules():
         optim.CosineDecay(1.0, 4, warmup=5)
     with pytest.raises(ValueError, match="every is 0"):
         optim.ExponentialDecay(1.0, 0.5, every=0)
+
+
+def test_ema_reaches_both_of_its_ends_exactly():
+    large, small = tt.asarray([1e9, 1.0]), tt.asarray([1.0, 1e9])
+    assert tt.tree.equal(optim.ema(large, small, 0.0), small)
+    assert tt.tree.equal(optim.ema(large, small, 1.0), large)
+
+
+@pytest.mark.parametrize("kind", [optim.LinearDecay, optim.CosineDecay, optim.ExponentialDecay])
+def test_a_schedule_is_made_of_numbers(kind):
+    with pytest.raises(TypeError, match="is a tensor, but must be a number"):
+        kind(tt.asarray(1.0), 10)

@@ -145,3 +145,27 @@ def test_bad_settings():
         optim.sgd(x, x, state, 0.1)
     with pytest.raises(tt.DTypeError, match=r"params\['z'\] is Complex64"):
         optim.AdamState.init({"z": tt.asarray(1j)})
+
+
+@pytest.mark.parametrize(
+    "params", [np.ones(2), {"a": tt.ones((2,)), "b": np.ones(2)}, [tt.Variable(tt.ones((2,)))]]
+)
+def test_parameters_that_would_never_change_are_refused(params):
+    for function in (optim.AdamState.init, optim.SGDState.init, optim.global_norm):
+        with pytest.raises(TypeError, match=r"is an ndarray|is a Variable"):
+            function(params)
+
+
+@pytest.mark.parametrize("option", ["beta1", "beta2", "eps", "weight_decay"])
+def test_options_are_numbers_that_are_not_negative(option):
+    x = tt.ones((2,))
+    for value, error in ((tt.asarray(0.5), TypeError), (-0.5, ValueError)):
+        with pytest.raises(error, match=f"adamw: {option} is "):
+            optim.adamw(x, x, optim.AdamState.init(x), **{option: value})
+
+
+def test_a_step_of_adam_has_a_derivative_at_a_zero_gradient():
+    x = tt.ones((2,))
+    step = tt.grad(lambda grads: optim.adam(x, grads, optim.AdamState.init(x), eps=0.5)[0].sum())
+    # The step is rate * g / (|g| + eps).
+    np.testing.assert_allclose(step(tt.asarray([0.0, 0.5])), [-2e-3, -5e-4], rtol=1e-5)

@@ -258,3 +258,8 @@ class TestWhile:
 def test_errors(attempt, error, words):
     with pytest.raises(error, match=words):
         attempt()
+
+
+def test_a_number_that_does_not_fit_the_carry_is_named():
+    with pytest.raises(tt.DTypeError, match=r"fold: the new carry is 0\.5, but init is Int64"):
+        tt.fold(lambda carry, _: 0.5, 0, length=2)

@@ -234,3 +234,11 @@ class TestPrimitive:
 
         with pytest.raises(IndexError):
             overrun(X)
+
+
+def test_nondiff_argnums_count_from_either_end_and_must_exist():
+    scaled = tt.custom_vjp(lambda x, factor: x * factor, nondiff_argnums=(-1,))
+    scaled.defvjp(lambda x, factor: (x * factor, None), lambda factor, _, ct: (-factor * ct,))
+    assert tt.grad(scaled)(1.0, 3).item() == -3
+    with pytest.raises(TypeError, match="nondiff_argnums asks for argument 1"):
+        tt.grad(tt.custom_jvp(tt.sin, nondiff_argnums=(1,)))(1.0)

@@ -206,3 +206,39 @@ def test_scopes_appear_in_errors_and_profiles():
     with pytest.raises(tt.ShapeError) as caught, tt.name_scope("outer"), tt.name_scope("inner"):
         X + tt.ones((3,))
     assert caught.value.__notes__ == ["In the scope outer/inner."]
+
+
+def test_a_python_branch_under_grad_repeats_no_effect(capsys):
+    seen = []
+
+    def step(total, x):
+        check.print("step")
+        tt.callback(seen.append, None, x)
+        return total + x
+
+    def f(xs):
+        total = tt.fold(step, 0.0, xs)
+        return total if total > 0 else -total
+
+    assert tt.grad(f)(tt.asarray([1.0, -3.0])).tolist() == [-1, -1]
+    assert (seen, capsys.readouterr().out) == ([1, -3], "step\nstep\n")
+
+
+@pytest.mark.parametrize("transform", [tt.grad, tt.jit])
+def test_only_a_pure_callback_runs_for_python_to_see_its_result(transform):
+    calls = []
+
+    def draw():
+        calls.append(None)
+        return 1.0
+
+    def f(x, pure, branches):
+        noise = tt.callback(draw, Spec((), Float32), pure=pure)
+        repr(noise)
+        return -x if branches and noise < 0 else x * noise
+
+    one = tt.asarray(1.0)
+    with pytest.raises(tt.TraceError, match="a callback without pure=True"):
+        transform(f)(one, False, True)
+    assert transform(f)(one, False, False).item() == len(calls) == 1
+    assert transform(f)(one, True, True).item() == 1

@@ -237,3 +237,66 @@ ONES = tt.ones((2,))
 def test_errors(attempt, error, words):
     with pytest.raises(error, match=words):
         attempt()
+
+
+class Plain:
+    def __init__(self):
+        self.weight = tt.ones((2,))
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        (tt.Variable(tt.ones((2,))), "is a Variable"),
+        ({"w": tt.Variable(tt.ones((2,)))}, r"\['w'\] is a Variable"),
+        (Plain(), "no tree of tensors"),
+        ([Plain()], "no tree of tensors"),
+        ({1.0}, "no tree of tensors"),
+    ],
+)
+def test_what_has_no_leaves_is_not_passed_by_in_silence(argument, cause):
+    gradient = tt.grad(lambda _: tt.ones(()))
+    for function in (gradient, tt.stop_gradient, tt.prevent_gradient, tt.check.finite):
+        with pytest.raises(TypeError, match=cause):
+            function(argument)
+
+
+class ForeignArray:
+    """Hashes by identity, as PyTorch's tensors do."""
+
+    def __dlpack__(self): ...
+
+
+@pytest.mark.parametrize("transform", [tt.grad, tt.vmap, tt.jit])
+def test_an_array_of_another_library_is_no_plain_value(transform):
+    with pytest.raises(TypeError, match=r"another library's array|unhashable"):
+        transform(lambda pair: pair[0].sum())((tt.ones((2,)), ForeignArray()))
+
+
+def test_stop_gradient_takes_a_tree():
+    def loss(model):
+        frozen = tt.stop_gradient(model)
+        return (model.weight * frozen.weight).sum() * frozen.scale
+
+    model = Model(tt.asarray([1.0, 2.0]), tt.asarray(3))
+    assert tt.grad(loss)(model).weight.tolist() == [2, 4]
+    assert tt.tree.equal(tt.stop_gradient(model), model)
+
+
+def test_numpy_integers_name_arguments_and_axes():
+    slope = tt.grad(tt.multiply, argnums=np.int64(1))
+    xs = tt.asarray([2.0, 3.0])
+    assert tt.vmap(slope, np.int64(-1), np.int32(0))(xs, xs * 0).tolist() == [2, 3]
+
+
+def test_an_op_names_a_record_that_stands_for_a_tensor():
+    with pytest.raises(TypeError, match="sum: x is Model"):
+        tt.sum(Model(tt.ones((2,)), tt.asarray(3)))
+
+
+def test_where_takes_a_python_bool():
+    def f(x, is_plain):
+        return tt.where(is_plain, x, x.log()).sum()
+
+    assert tt.grad(f)(tt.zeros((2,)), True).tolist() == [1, 1]
+    assert f(tt.ones((2,)), False).item() == 0

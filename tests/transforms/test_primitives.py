@@ -105,3 +105,26 @@ def test_slopes_at_zero(f, slope):
 def test_atan2_has_a_derivative_where_squares_leave_the_range(scale):
     slopes = tt.grad(tt.atan2, (0, 1))(3 * scale, 4 * scale)
     np.testing.assert_allclose([each.item() * scale for each in slopes], [0.16, -0.12], rtol=1e-6)
+
+
+@pytest.mark.parametrize("zeros", range(6))
+def test_a_multiplying_scatter_is_right_to_any_order(zeros):
+    updates = tt.asarray(np.array([0.0] * zeros + [2.0] * (5 - zeros) + [3.0]))
+    shuffle = tt.asarray([4, 5, 0, 3, 1, 2])
+
+    def along_a_line(t):
+        targets = tt.asarray([1, 1, 1, 1, 1, 0])[shuffle]
+        return tt.ones((3,), dtype=tt.Float64).at[targets].multiply(updates[shuffle] + t).sum()
+
+    line = np.polynomial.Polynomial([0, 1])
+    exact, derivative = line**zeros * (2 + line) ** (5 - zeros) + (3 + line), along_a_line
+    for _ in range(3):
+        exact, derivative = exact.deriv(), tt.grad(derivative)
+        assert derivative(np.float64(0)).item() == exact(0)
+
+
+@pytest.mark.parametrize(("rows", "width", "count"), [(2, 0, 3), (2, 3, 0), (0, 3, 0), (1, 1, 1)])
+def test_a_multiplying_scatter_of_next_to_nothing(rows, width, count):
+    x, targets = tt.full((rows, width), 2.0), tt.zeros((count,), dtype=tt.Int64)
+    slopes = tt.grad(lambda updates: x.at[targets].multiply(updates).sum())(tt.ones((count, width)))
+    np.testing.assert_array_equal(slopes, np.full((count, width), 2))

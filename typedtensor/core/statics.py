@@ -42,7 +42,7 @@ class _Unhashable:
     def _compare(self, other: object) -> bool:
         if isinstance(self.value, np.ndarray) and isinstance(other, np.ndarray):
             return self.value.dtype == other.dtype and np.array_equal(self.value, other)
-        return self.value == other
+        return not hasattr(other, "__dlpack__") and self.value == other
 
     def __hash__(self) -> int:
         return hash(type(self.value))
@@ -62,6 +62,8 @@ def static_key(value: object) -> Hashable:
     if isinstance(value, slice):
         parts = static_key((value.start, value.stop, value.step))
         return _Unhashable(value) if isinstance(parts, _Unhashable) else (cls, parts)
+    if hasattr(cls, "__dlpack__"):  # PyTorch's tensors hash by identity, though they can change.
+        return _Unhashable(value)
     try:
         hash(value)
     except TypeError:

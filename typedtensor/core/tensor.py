@@ -144,6 +144,11 @@ class Tensor(Methods, Generic[Shape, DType_co]):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self._elements("np.asarray"), dtype, copy=copy)
 
+    @property
+    def __numpy_dtype__(self) -> np.dtype[Any]:
+        """From NumPy 2.4 on, `np.result_type` reads this, and so does `jax.numpy.asarray`."""
+        return np.dtype(self._layout.spec.dtype.type)
+
     def __bool__(self) -> bool:
         return bool(self._element("bool", is_discrete=True))
 

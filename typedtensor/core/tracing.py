@@ -30,6 +30,13 @@ open_trace: ContextVar[Trace | None] = ContextVar("open_trace", default=None)
 open_scope: ContextVar[str] = ContextVar("open_scope", default="")
 """The scope that new nodes note in their origin."""
 
+is_looking_ahead = ContextVar("is_looking_ahead", default=False)
+"""Whether `evaluate` is running part of a graph, whose effects are due only with the whole."""
+
+
+class EffectNotDueError(Exception):
+    """Ends a look ahead that needs the result of an effect, which must happen only once."""
+
 
 class Traced(NamedTuple):
     """What a traced tensor holds in place of memory."""
@@ -155,7 +162,7 @@ def call(graph: Graph, arguments: Sequence[Tensor]) -> list[Tensor]:
 
 
 def evaluate(tensor: Tensor) -> Tensor | None:
-    """`tensor` with its data, or None if it depends on an argument that is only a spec."""
+    """`tensor` with its data, or None if it depends on an effect or on a mere spec."""
     owner = tensor._owner
     if type(owner) is not Traced:
         return tensor
@@ -169,7 +176,13 @@ def evaluate(tensor: Tensor) -> Tensor | None:
         if argument is None:
             return None
         arguments.append(argument)
-    (values[owner.node],) = _run(graph, arguments)
+    token = is_looking_ahead.set(True)
+    try:
+        (values[owner.node],) = _run(graph, arguments)
+    except EffectNotDueError:
+        return None
+    finally:
+        is_looking_ahead.reset(token)
     return values[owner.node]
 
 

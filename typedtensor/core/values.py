@@ -23,7 +23,8 @@ def known_value(tensor: Tensor, asker: str) -> Tensor:
     if value is None:
         raise TraceError(
             f"{asker}: the value of this tensor is not known while tracing, because it depends on "
-            f"a traced argument or a Variable. {_ADVICE.get(asker, _GENERAL_ADVICE)}"
+            "a traced argument, a Variable or a callback without pure=True. "
+            + _ADVICE.get(asker, _GENERAL_ADVICE)
         )
     return value
 

@@ -13,6 +13,7 @@ from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import B, Batch, D, H, I, K, M, N, O, S, T, V
 from typedtensor.nn.dense import attention, embedding, linear
+from typedtensor.nn.sizes import check_sizes
 from typedtensor.nn.variables import FLOAT32, Chosen, F, In, Out
 from typedtensor.nn.windows import conv2d
 from typedtensor.shapes.arithmetic import Dim, Div
@@ -46,6 +47,7 @@ class Linear(Generic[In, Out, F]):
         key: random.Key, n_in: I, n_out: O, dtype: type[Chosen] = FLOAT32
     ) -> Linear[Dim[I], Dim[O], Chosen]:
         """Weights that keep the variance of the input, and a bias of zero."""
+        check_sizes("Linear", n_in=n_in, n_out=n_out)
         return Linear(_weights(key, (n_in, n_out), dtype), ops.zeros((n_out,), dtype=dtype))
 
     @checked
@@ -82,6 +84,7 @@ class Conv2d(Generic[In, Out, Kernel, Stride, Padding, Dilation, Groups, F]):
         Dim[I], Dim[O], Dim[K], Dim[_Stride], _Padding, Dim[_Dilation], Dim[_Groups], Chosen
     ]:
         """Weights that keep the variance of the input, and a bias of zero."""
+        check_sizes("Conv2d", n_in=n_in, n_out=n_out, kernel_size=kernel_size, groups=groups)
         if groups < 1 or n_in % groups or n_out % groups:
             raise ShapeError(
                 f"Conv2d.init: groups is {groups}, but must divide both {n_in} and {n_out}"
@@ -105,6 +108,7 @@ class Embedding(Generic[V, D, F]):
         key: random.Key, n_ids: N, width: M, scale: float = 1.0, dtype: type[Chosen] = FLOAT32
     ) -> Embedding[Dim[N], Dim[M], Chosen]:
         """Normally distributed rows, with `scale` as the standard deviation."""
+        check_sizes("Embedding", n_ids=n_ids, width=width)
         return Embedding(random.normal(key, (n_ids, width), dtype=dtype) * scale)
 
     @checked
@@ -126,6 +130,7 @@ class MultiHeadAttention(Generic[D, H, F]):
     def init(
         key: random.Key, width: M, heads: N, dtype: type[Chosen] = FLOAT32
     ) -> MultiHeadAttention[Dim[M], Dim[N], Chosen]:
+        check_sizes("MultiHeadAttention", width=width, heads=heads)
         if heads < 1 or width % heads:
             raise ShapeError(
                 f"MultiHeadAttention.init: heads is {heads}, but must divide width ({width})"

@@ -11,6 +11,7 @@ from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, C, D, N
 from typedtensor.nn.normalization import batch_norm, layer_norm, rms_norm
+from typedtensor.nn.sizes import check_sizes
 from typedtensor.nn.variables import FLOAT32, Chosen, F
 from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.shapes.arithmetic import Dim
@@ -29,6 +30,7 @@ class LayerNorm(Generic[D, F]):
     def init(
         width: N, eps: float = 1e-5, dtype: type[Chosen] = FLOAT32
     ) -> LayerNorm[Dim[N], Chosen]:
+        check_sizes("LayerNorm", width=width)
         return LayerNorm(ops.ones((width,), dtype=dtype), ops.zeros((width,), dtype=dtype), eps)
 
     @checked
@@ -45,6 +47,7 @@ class RMSNorm(Generic[D, F]):
 
     @staticmethod
     def init(width: N, eps: float = 1e-6, dtype: type[Chosen] = FLOAT32) -> RMSNorm[Dim[N], Chosen]:
+        check_sizes("RMSNorm", width=width)
         return RMSNorm(ops.ones((width,), dtype=dtype), eps)
 
     @checked
@@ -61,6 +64,7 @@ class BatchStatistics(Generic[C, F]):
 
     @staticmethod
     def init(channels: N, dtype: type[Chosen] = FLOAT32) -> BatchStatistics[Dim[N], Chosen]:
+        check_sizes("BatchStatistics", channels=channels)
         shape = (channels,)
         return BatchStatistics(ops.zeros(shape, dtype=dtype), ops.ones(shape, dtype=dtype))
 
@@ -78,6 +82,7 @@ class BatchNorm(Generic[C, F]):
     def init(
         channels: N, eps: float = 1e-5, momentum: float = 0.1, dtype: type[Chosen] = FLOAT32
     ) -> BatchNorm[Dim[N], Chosen]:
+        check_sizes("BatchNorm", channels=channels)
         scale, bias = ops.ones((channels,), dtype=dtype), ops.zeros((channels,), dtype=dtype)
         return BatchNorm(scale, bias, eps, momentum)
 

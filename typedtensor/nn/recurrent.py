@@ -11,6 +11,7 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, H, I, N, T
 from typedtensor.nn.activations import sigmoid
 from typedtensor.nn.layers import Linear
+from typedtensor.nn.sizes import check_sizes
 from typedtensor.nn.variables import FLOAT32, Chosen, F, In
 from typedtensor.shapes.arithmetic import Dim, Mul
 from typedtensor.transforms.control import scan
@@ -30,6 +31,7 @@ class GRU(Generic[In, H, F]):
     def init(
         key: random.Key, n_in: I, n_hidden: N, dtype: type[Chosen] = FLOAT32
     ) -> GRU[Dim[I], Dim[N], Chosen]:
+        check_sizes("GRU", n_in=n_in, n_hidden=n_hidden)
         return GRU(*_projections(key, n_in, n_hidden, 3, dtype))
 
     @checked
@@ -68,6 +70,7 @@ class LSTM(Generic[In, H, F]):
     def init(
         key: random.Key, n_in: I, n_hidden: N, dtype: type[Chosen] = FLOAT32
     ) -> LSTM[Dim[I], Dim[N], Chosen]:
+        check_sizes("LSTM", n_in=n_in, n_hidden=n_hidden)
         return LSTM(*_projections(key, n_in, n_hidden, 4, dtype))
 
     @checked

@@ -30,8 +30,11 @@ def key_of(value: Any, tensors: list[Any]) -> Hashable:
         return slice, key_of((value.start, value.stop, value.step), tensors)
     if isinstance(value, (float, complex, np.generic)):
         return static_key(value)
-    # What cannot be hashed is about to be refused, with a better message than hashing would give.
-    return kind, (object() if kind.__hash__ is None else value)
+    try:
+        hash(value)
+    except TypeError:
+        return object()  # It is about to be refused, with a better message than this.
+    return kind, value
 
 
 def rebuilt(value: Any, replace: Callable[[Tensor], Tensor]) -> Any:

@@ -160,7 +160,7 @@ def array_equal(
 
 @op(rules.where)
 def where(
-    condition: Tensor[Any, BoolT], x: Tensor[Any, D] | Scalar, y: Tensor[Any, D] | Scalar
+    condition: Tensor[Any, BoolT] | bool, x: Tensor[Any, D] | Scalar, y: Tensor[Any, D] | Scalar
 ) -> Tensor[Any, D]:
     """`x` where the condition holds, and `y` elsewhere. The other leaks no NaN into a gradient.
 

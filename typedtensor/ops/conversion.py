@@ -3,13 +3,15 @@
 from typing import Any, TypeVar
 
 from typedtensor.core.tensor import Tensor
-from typedtensor.core.tracing import bind
+from typedtensor.core.tracing import bind, open_trace
+from typedtensor.core.trees import flatten
 from typedtensor.ir import elementwise as ew
 from typedtensor.ir.elementwise import Bitcast
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
 from typedtensor.ops.generics import D, NumericT, S
 from typedtensor.ops.raw import Scalar
+from typedtensor.ops.tree_checks import expect_tree
 from typedtensor.shapes import dtypes, rules
 from typedtensor.shapes.dtypes import Complex, DType, DTypeMeta, Float32, Float64, Numeric
 from typedtensor.shapes.errors import DTypeError
@@ -26,6 +28,8 @@ _KINDS: dict[str, type[DType]] = {
     "numeric": dtypes.Numeric,
 }
 """The array API standard's names for the abstract dtypes."""
+
+_Tree = TypeVar("_Tree")
 
 
 @op()
@@ -70,14 +74,18 @@ def isdtype(
     return issubclass(dtype, family)
 
 
-@op()
-def stop_gradient(x: Tensor[S, D]) -> Tensor[S, D]:
-    """`x`, which derivatives treat as a constant.
+def stop_gradient(x: _Tree) -> _Tree:
+    """`x`, a tensor or a tree, which derivatives treat as a constant.
 
     >>> tt.grad(lambda x: x * tt.stop_gradient(x))(3.0).item()
     3.0
     """
-    return bind(ew.STOP_GRADIENT, x)
+    leaves, structure = flatten(x)
+    expect_tree("stop_gradient", structure, "x")
+    if open_trace.get() is None:
+        return x
+    stopped: _Tree = structure.unflatten([bind(ew.STOP_GRADIENT, leaf) for leaf in leaves])
+    return stopped
 
 
 @op(rules.complex_of_parts)

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from typedtensor import ops
 from typedtensor.core.tensor import Tensor
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
@@ -22,6 +23,9 @@ def ema(average: _Tree, latest: _Tree, decay: Setting) -> _Tree:
 @op()
 def _blend(rows: Rows, decay: Tensor) -> tuple[Tensor, ...]:
     def blend(latest: Tensor, average: Tensor) -> Tensor:
-        return average + (latest - average) * raw.cast(1 - decay, latest.dtype)
+        # Starting from the nearer end loses none of its digits, and leaves equal values alone.
+        kept, taken = raw.cast(decay, latest.dtype), raw.cast(1 - decay, latest.dtype)
+        gap = latest - average
+        return ops.where(decay < 0.5, latest - gap * kept, average + gap * taken)
 
     return tuple([raw.cast(blend(*map(widened, row)), row[0].dtype) for row in rows])

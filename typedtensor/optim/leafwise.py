@@ -10,6 +10,7 @@ from typedtensor.core.tracing import open_trace
 from typedtensor.core.trees import TreeError, describe, flatten
 from typedtensor.ir.graph import Spec
 from typedtensor.ops import raw
+from typedtensor.ops.tree_checks import expect_tree
 from typedtensor.shapes.arithmetic import Rank0
 from typedtensor.shapes.dtypes import Complex, Float64, Floating, computing_dtype
 from typedtensor.shapes.errors import DTypeError, ShapeError
@@ -27,6 +28,7 @@ class FloatingLeaves:
         self._caller = caller
         (self._first, tree), *others = trees.items()
         self._leaves, self._structure = flatten(tree)
+        expect_tree(caller, self._structure, self._first)
         self._positions = [at for at, leaf in enumerate(self._leaves) if self._is_floating(at)]
         columns = [self._column(name, other) for name, other in others]
         own = [self._leaves[at] for at in self._positions]

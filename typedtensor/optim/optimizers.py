@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from typedtensor import ops
 from typedtensor.core.tensor import Tensor
+from typedtensor.core.trees import describe
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
+from typedtensor.ops.tree_checks import is_number
 from typedtensor.optim.leafwise import FloatingLeaves, Rows, Setting, setting, widened
 from typedtensor.optim.schedules import Schedule
 from typedtensor.shapes.arithmetic import Rank0
@@ -59,7 +62,8 @@ def sgd(
     weight_decay: float = 0.0,
 ) -> tuple[Params, SGDState[Params]]:
     """One step against `velocity = momentum * velocity + grads + weight_decay * params`."""
-    _check_fractions("sgd", momentum=momentum)
+    _check_options("sgd", 1, momentum=momentum)
+    _check_options("sgd", math.inf, weight_decay=weight_decay)
     _check_state("sgd", state, SGDState)
     trees = {"params": params, "grads": grads, "state.velocity": state.velocity}
     rule = _Momentum(momentum, nesterov, weight_decay)
@@ -129,7 +133,8 @@ class _Adam:
         self, count: Tensor, rate: Tensor, param: Tensor, grad: Tensor, mean: Tensor, rms: Tensor
     ) -> tuple[Tensor, ...]:
         mean = mean * self.beta1 + grad * (1 - self.beta1)
-        rms = ops.sqrt(rms * rms * self.beta2 + grad * grad * (1 - self.beta2))
+        square = rms * rms * self.beta2 + grad * grad * (1 - self.beta2)
+        rms = ops.where(square == 0, 0, ops.sqrt(square))  # so that a derivative at 0 is no NaN
         # Both averages start at zero, and these factors make up for that.
         stride = raw.cast(rate / (1 - self.beta1**count), param.dtype)
         gain = raw.cast(1 / ops.sqrt(1 - self.beta2**count), param.dtype)
@@ -146,7 +151,8 @@ def _adam(
     state: AdamState[Params],
     learning_rate: Setting | Schedule,
 ) -> tuple[Params, AdamState[Params]]:
-    _check_fractions(caller, beta1=rule.beta1, beta2=rule.beta2)
+    _check_options(caller, 1, beta1=rule.beta1, beta2=rule.beta2)
+    _check_options(caller, math.inf, eps=rule.eps, weight_decay=rule.weight_decay)
     _check_state(caller, state, AdamState)
     trees = {"params": params, "grads": grads, "state.mean": state.mean, "state.rms": state.rms}
     step, (params, mean, rms) = _update(caller, rule, trees, state.step, learning_rate)
@@ -184,10 +190,14 @@ def _zeros(caller: str, params: _Tree) -> _Tree:
     return zeros
 
 
-def _check_fractions(caller: str, **fractions: float) -> None:
-    for name, value in fractions.items():
-        if not 0 <= value < 1:
-            raise ValueError(f"{caller}: {name} is {value}, but must be at least 0 and below 1")
+def _check_options(caller: str, limit: float, **options: float) -> None:
+    for name, value in options.items():
+        if not is_number(value):
+            raise TypeError(f"{caller}: {name} is {describe(value)}, but must be a number")
+        if not 0 <= value < limit:
+            raise ValueError(
+                f"{caller}: {name} is {value}, but must be at least 0 and below {limit}"
+            )
 
 
 def _check_state(caller: str, state: object, cls: type) -> None:

@@ -11,8 +11,10 @@ from typing import TypeAlias
 
 from typedtensor import ops
 from typedtensor.core.tensor import Tensor
+from typedtensor.core.trees import describe
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
+from typedtensor.ops.tree_checks import is_number
 from typedtensor.shapes.arithmetic import Rank0
 from typedtensor.shapes.dtypes import Float32, Float64, Floating, Int64
 
@@ -20,6 +22,13 @@ Schedule: TypeAlias = Callable[[Tensor[Rank0, Int64]], float | Tensor[Rank0, Flo
 
 
 class _Formula(ABC):
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not is_number(value):
+                raise TypeError(
+                    f"{type(self).__name__}: {name} is {describe(value)}, but must be a number"
+                )
+
     def __call__(self, step: Tensor[Rank0, Int64] | int) -> Tensor[Rank0, Float32]:
         return _evaluate(self, ops.asarray(step))
 
@@ -40,6 +49,7 @@ class _WarmupAndDecay(_Formula):
     end: float = 0.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not 0 <= self.warmup <= self.steps:
             raise ValueError(
                 f"{type(self).__name__}: warmup is {self.warmup}, "
@@ -81,6 +91,7 @@ class ExponentialDecay(_Formula):
     staircase: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.every < 1:
             raise ValueError(f"ExponentialDecay: every is {self.every}, but must be at least 1")
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import open_trace, trace
-from typedtensor.core.trees import Structure, TreeError, describe, ends, flatten
+from typedtensor.core.trees import Structure, TreeError, describe, flatten
 from typedtensor.ir.graph import Graph, GraphBuilder, Spec
 from typedtensor.ops.creation import asarray
-from typedtensor.ops.scalar_operands import SCALAR_TYPES
+from typedtensor.ops.tree_checks import is_number, refuse_arrays
 from typedtensor.shapes.dtypes import DType
 from typedtensor.shapes.errors import DTypeError, ShapeError
 from typedtensor.shapes.operand import Operand
@@ -92,20 +92,24 @@ def common_size(
     return size
 
 
-def is_number(value: object) -> bool:
-    return isinstance(value, SCALAR_TYPES)
-
-
 def as_tensor(value: Any) -> Any:
     """A number as a tensor, and anything else as it is."""
     return asarray(value) if is_number(value) else value
 
 
-def refuse_arrays(name: str, structure: Structure, root: str) -> None:
-    """An array is no leaf, so a transform would pass it by in silence."""
-    for path, end in ends(structure.outline, root):
-        if end is not None and isinstance(end.value, np.ndarray):
-            raise TypeError(f"{name}: {path} is an ndarray. Convert it with tt.asarray")
+def positions_of(name: str, option: str, argnums: Sequence[int], args: Sequence[Any]) -> list[int]:
+    """The arguments that the parameter `option` names, counted from the first."""
+    count = len(args)
+    for number in argnums:
+        if not -count <= number < count:
+            raise TypeError(
+                f"{name}: {option} asks for argument {number}, "
+                f"but the call has {count} positional argument{'s' * (count != 1)}"
+            )
+    positions = [number % count for number in argnums]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"{name}: {option} names an argument twice: {tuple(argnums)}")
+    return positions
 
 
 def expect_function(name: str, role: str, value: object) -> None:
@@ -116,7 +120,12 @@ def expect_function(name: str, role: str, value: object) -> None:
 def expect_spec(name: str, path: str, value: object, spec: Spec, like: str) -> Tensor:
     """`value` as a tensor of `spec`, which is that of the thing called `like`."""
     if is_number(value) and not isinstance(value, np.generic):
-        value = asarray(value, dtype=spec.dtype)
+        try:
+            value = asarray(value, dtype=spec.dtype)
+        except DTypeError:
+            raise DTypeError(
+                f"{name}: {path} is {value!r}, but {like} is {spec.dtype}, which cannot hold it"
+            ) from None
     value = as_tensor(value)
     if not isinstance(value, Tensor):
         raise TypeError(f"{name}: {path} is {describe(value)}, but {like} is a tensor")

@@ -11,6 +11,7 @@ from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.control import Scan, Switch, While
 from typedtensor.ir.graph import Graph, Origin, Spec
 from typedtensor.ops import raw
+from typedtensor.ops.tree_checks import is_number, refuse_arrays
 from typedtensor.shapes.dtypes import Bool, DType, Int64, Integer
 from typedtensor.shapes.transform_checks import check_has_rows, check_selector
 from typedtensor.transforms.arguments import (
@@ -19,11 +20,9 @@ from typedtensor.transforms.arguments import (
     common_size,
     expect_function,
     expect_spec,
-    is_number,
     matching_leaves,
     operand,
     prefixed,
-    refuse_arrays,
     row_spec,
     sharing_captures,
     spec_of,
@@ -126,6 +125,8 @@ def switch(
     >>> tt.switch(1, [tt.negative, tt.square], tt.asarray(3.0)).item()
     9.0
     """
+    if not isinstance(branches, Sequence):
+        raise TypeError(f"switch: branches is {describe(branches)}, but must be a sequence")
     count = len(branches)
     if not count:
         raise ValueError("switch: there are no branches")

@@ -15,11 +15,12 @@ from typedtensor.core.tracing import Closure, bind_all, open_trace, trace, user_
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.graph import Graph, Spec
 from typedtensor.ops import raw
+from typedtensor.ops.tree_checks import expect_tree, is_number
 from typedtensor.transforms.arguments import (
     expect_function,
-    is_number,
     matching_leaves,
     name_of,
+    positions_of,
     sharing_captures,
     spec_of,
     trace_tree,
@@ -124,6 +125,7 @@ def prevent_gradient(x: T, message: str = "") -> T:
         return bind_all(CustomDerivative(body, "prevent_gradient", 1, _Given(derivative)), leaf)[0]
 
     leaves, structure = flatten(x)
+    expect_tree("prevent_gradient", structure, "x")
     result: T = x if open_trace.get() is None else structure.unflatten(map(prevented, leaves))
     return result
 
@@ -154,6 +156,8 @@ class _Custom:
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.name = f"{self.kind} of {name_of(function)}"
+        if not isinstance(nondiff_argnums, Sequence):
+            raise TypeError(f"{self.name}: nondiff_argnums must be a tuple of positions")
         self.nondiff_argnums = tuple(nondiff_argnums)
         self.rules: tuple[Callable[..., Any], ...] = ()
         self._signature = inspect.signature(function)
@@ -166,7 +170,8 @@ class _Custom:
             return self.function(*args, **kwargs)
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        is_setting = tuple([at in self.nondiff_argnums for at in range(len(bound.args))])
+        positions = positions_of(self.name, "nondiff_argnums", self.nondiff_argnums, bound.args)
+        is_setting = tuple([at in positions for at in range(len(bound.args))])
         settings = tuple(chosen(bound.args, is_setting))
         leaves, arguments = flatten(tuple(others(bound.args, is_setting)))
 

@@ -1,12 +1,13 @@
 """The public derivatives: `grad`, `jvp`, `vjp`, `jacobian` and their kin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import call, trace
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.graph import Graph
+from typedtensor.ops.tree_checks import expect_tree, is_number
 from typedtensor.shapes.dtypes import Complex
 from typedtensor.shapes.errors import DTypeError
 from typedtensor.shapes.operand import Operand
@@ -14,12 +15,11 @@ from typedtensor.shapes.transform_checks import check_loss
 from typedtensor.transforms.arguments import (
     as_tensor,
     expect_function,
-    is_number,
     matching_leaves,
     name_of,
     named_after,
+    positions_of,
     prefixed,
-    refuse_arrays,
     spec_of,
 )
 from typedtensor.transforms.graphs import gradient_graph, jacobian_graph, jvp_graph, vjp_graphs
@@ -195,8 +195,9 @@ def _trace_at(
     has_aux: bool,
 ) -> _Traced:
     """Traces with the arguments' values at hand, so that Python can branch on them."""
-    is_single = isinstance(argnums, int)
-    positions = _positions(name, [argnums] if isinstance(argnums, int) else argnums, len(args))
+    is_single = not isinstance(argnums, Iterable)
+    numbers = argnums if isinstance(argnums, Iterable) else [argnums]
+    positions = positions_of(name, "argnums", numbers, args)
     selected = tuple([_differentiable(name, args[at], at) for at in positions])
     leaves, arguments = flatten(selected[0] if is_single else selected)
     structures: list[Structure] = []
@@ -219,25 +220,12 @@ def _trace_at(
     return _Traced(graph, [*leaves, *captured], arguments, *structures)
 
 
-def _positions(name: str, argnums: Sequence[int], count: int) -> list[int]:
-    for number in argnums:
-        if not -count <= number < count:
-            raise TypeError(
-                f"{name}: argnums asks for argument {number}, "
-                f"but the call has {count} positional argument{'s' * (count != 1)}"
-            )
-    positions = [number % count for number in argnums]
-    if len(set(positions)) < len(positions):
-        raise ValueError(f"{name}: argnums names an argument twice: {tuple(argnums)}")
-    return positions
-
-
 def _differentiable(name: str, argument: object, position: int) -> Any:
     """`argument`, with its numbers as tensors if it has no others. Otherwise they are settings."""
     if type(argument) is Tensor:
         return argument
     leaves, structure = flatten(argument)
-    refuse_arrays(name, structure, f"argument {position}")
+    expect_tree(name, structure, f"argument {position}")
     if leaves:
         return argument
     numbers, structure = flatten(argument, is_leaf=is_number)

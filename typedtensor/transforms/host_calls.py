@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from typedtensor.core.host import read_only_array, to_tensor
 from typedtensor.core.tensor import Tensor
-from typedtensor.core.tracing import bind_all, layouts_of, open_trace
+from typedtensor.core.tracing import (
+    EffectNotDueError,
+    bind_all,
+    is_looking_ahead,
+    layouts_of,
+    open_trace,
+)
 from typedtensor.core.trees import Structure, flatten
 from typedtensor.ir.control import HostCall
 from typedtensor.ir.graph import Spec
@@ -42,7 +48,7 @@ def callback(function: Callable[..., Any], result: Any, /, *args: Any, pure: boo
     expect_function("callback", "function", function)
     leaves, arguments = flatten(args)
     specs, structure = flatten_specs("callback", result, "result")
-    host = _Callback(function, id(function), arguments, structure, tuple(specs))
+    host = _Callback(function, id(function), arguments, structure, tuple(specs), pure)
     if open_trace.get() is None:
         layouts_of(leaves)
         return structure.unflatten(host.tensors(*map(read_only_array, leaves)))
@@ -58,8 +64,13 @@ class _Callback:
     arguments: Structure
     result: Structure
     specs: tuple[Spec, ...]
+    is_pure: bool
 
     def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
+        if is_looking_ahead.get() and not self.is_pure:
+            if self.specs:
+                raise EffectNotDueError
+            return []
         with outside_traces():
             return list(map(read_only_array, self.tensors(*arrays)))
 

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import call
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.graph import Spec
+from typedtensor.ops.tree_checks import refuse_arrays
 from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.operand import Operand
 from typedtensor.shapes.transform_checks import check_mapped_axis
@@ -16,7 +19,6 @@ from typedtensor.transforms.arguments import (
     named_after,
     operand,
     prefixed,
-    refuse_arrays,
     row_spec,
     trace_tree,
 )
@@ -99,9 +101,9 @@ def _output_axes(
 def _position(x: Operand, axis: object) -> int | None:
     if axis is None:
         return None
-    if not isinstance(axis, int) or isinstance(axis, bool):
+    if not isinstance(axis, int | np.integer) or isinstance(axis, bool):
         found = describe(axis)
         raise TypeError(f"vmap: the axis for {x.name} must be an int or None, but is {found}")
     with prefixed("vmap"):
-        check_mapped_axis(x, axis)
-    return axis % x.rank
+        check_mapped_axis(x, int(axis))
+    return int(axis) % x.rank

@@ -99,7 +99,7 @@ def _differentiate_custom(call: CustomDerivative, *operands: Dual) -> list[Dual]
     if any(forward.activity(chosen(captured, reads(call.body)[call.arguments :]))):
         message = (
             f"{call.name} has a derivative of its own, which does not cover a tensor that it "
-            "closes over. Pass that tensor as an argument."
+            "closes over. Pass that tensor as an argument, and not among nondiff_argnums."
         )
         return without_derivative(message, apply_all(call, *primals), operands)
     if not any(forward.activity(arguments)):

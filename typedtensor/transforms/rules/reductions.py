@@ -1,16 +1,29 @@
 """The derivatives of the primitives that combine elements: reductions, running folds, scatters."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from typedtensor.ir.control import HostCall
 from typedtensor.ir.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY, ScalarOp
-from typedtensor.ir.graph import Axes
+from typedtensor.ir.graph import Axes, Sizes, Spec
 from typedtensor.ir.movement import Slice, Transpose
 from typedtensor.ir.structural import Accumulate, Gather, Reduce, ReplaceSlice, Scatter, identity_of
-from typedtensor.shapes.dtypes import Int32
 from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual, push_forward
-from typedtensor.transforms.passes.terms import Term, apply, concat, drafted, positions, select
+from typedtensor.transforms.passes.terms import (
+    Term,
+    apply,
+    apply_all,
+    concat,
+    drafted,
+    full,
+    positions,
+    select,
+)
 from typedtensor.transforms.rules.linear import linear_tangent
 
 
@@ -61,8 +74,11 @@ def _accumulate(accumulate: Accumulate, y: Term, x: Dual) -> Term | None:
     return _tangent_of(lambda x: _pairwise_running(accumulate, x), x)
 
 
-def _pairwise_running(accumulate: Accumulate, x: Term) -> Term:
-    """Folds neighbours, accumulates those pairs, and fills in between: linear work in all."""
+def _pairwise_running(accumulate: Accumulate, x: Term, segments: Term | None = None) -> Term:
+    """Folds neighbours, accumulates those pairs, and fills in between: linear work in all.
+
+    The fold starts anew wherever `segments`, which is sorted, changes its value.
+    """
     axis, size = accumulate.axis, x.shape[accumulate.axis]
     if size < 2:
         return x
@@ -72,10 +88,20 @@ def _pairwise_running(accumulate: Accumulate, x: Term) -> Term:
         region = Slice.along(x.shape, axis, start, count)
         return replace(region, steps=(*region.steps[:axis], step, *region.steps[axis + 1 :]))
 
+    def continued(before: Term, first: int) -> Term:
+        """Every other element after `first`, folded with what comes just before it."""
+        here = every_other(first + 1, before.shape[axis])
+        if segments is not None:
+            previous = apply(every_other(first, before.shape[axis]), segments)
+            is_joined = previous.equals(apply(here, segments))
+            before = select(is_joined, before, identity_of(accumulate.combine, x.dtype))
+        return apply(accumulate.combine, before, apply(here, x))
+
     odd, even = every_other(1, size // 2), every_other(2, (size - 1) // 2)
-    pairs = apply(accumulate.combine, apply(every_other(0, size // 2), x), apply(odd, x))
-    at_odd = _pairwise_running(replace(accumulate, reverse=False), pairs)
-    at_even = apply(accumulate.combine, at_odd.slice(axis, 0, (size - 1) // 2), apply(even, x))
+    pairs = continued(apply(every_other(0, size // 2), x), 0)
+    of_pairs = None if segments is None else apply(odd, segments)
+    at_odd = _pairwise_running(replace(accumulate, reverse=False), pairs, of_pairs)
+    at_even = continued(at_odd.slice(axis, 0, (size - 1) // 2), 1)
     return apply(ReplaceSlice(even), apply(ReplaceSlice(odd), x, at_odd), at_even)
 
 
@@ -86,10 +112,11 @@ def _scatter(scatter: Scatter, y: Term, x: Dual, updates: Dual, *indices: Dual) 
         return linear_tangent(scatter, y, x, updates, *indices)
     where = [index.primal for index in indices]
     if combine is MULTIPLY:
-        factors = Dual(apply(scatter, y.like(1), updates.primal, *where))
-        if updates.tangent is not None:
-            factors = Dual(factors.primal, _factors_tangent(y, updates, where))
-        return _tangent_of(lambda x, factors: x * factors, x, factors)
+        if updates.tangent is None:
+            return apply(scatter, x.dense_tangent, updates.primal, *where)
+        return _tangent_of(
+            lambda x, updates, *where: x * _products(x.shape, updates, where), x, updates, *indices
+        )
     x_wins = _attains(combine, x.primal, y)
     update_wins = _attains(combine, updates.primal, apply(Gather(), y, *where))
     tangents = select(x_wins, x.dense_tangent, 0), select(update_wins, updates.dense_tangent, 0)
@@ -97,26 +124,22 @@ def _scatter(scatter: Scatter, y: Term, x: Dual, updates: Dual, *indices: Dual) 
     return apply(Scatter(ADD), *tangents, *where) / count
 
 
-def _factors_tangent(y: Term, updates: Dual, where: list[Term]) -> Term:
-    """The tangent of each element's product of updates, in which zeros are never divided by."""
+def _products(shape: Sizes, updates: Term, where: Sequence[Term]) -> Term:
+    """Each element's product of updates, by multiplications alone, as in `_pairwise_product`."""
+    count, width = where[0].spec.size, math.prod(shape[len(where) :])
+    targets = where[0]
+    for index, size in zip(where[1:], shape[1:], strict=False):
+        targets = targets * size + index
+    targets = targets.reshape((count,))
+    sort = HostCall(_stable_order, (targets.spec,), is_pure=True, is_vectorized=True)
+    (order,) = apply_all(sort, targets)
+    targets = apply(Gather(), targets, order)
+    factors = apply(Gather(), updates.reshape((count, width)), order)
+    segments = targets.reshape((count, 1)).broadcast(factors.shape)
+    running = _pairwise_running(Accumulate(MULTIPLY, 0), factors, segments)
+    ones = full(Spec((math.prod(shape[: len(where)]), width), updates.dtype), 1)
+    return apply(Scatter(None), ones, running, targets).reshape(shape)
 
-    def total(values: Term) -> Term:
-        return apply(Scatter(ADD), y.like(0).astype(values.dtype), values, *where)
 
-    factors, tangents = updates.primal, updates.dense_tangent
-    is_zero = factors.equals(0)
-    nonzero = select(is_zero, 1, factors)
-    of_nonzero = apply(Scatter(MULTIPLY), y.like(1), nonzero, *where)
-    by_nonzero = of_nonzero * total(select(is_zero, 0, tangents) / nonzero)
-
-    # The zeros' product is written out so that it keeps its own derivatives: that of one zero
-    # is their sum, and that of two is half the square of their sum less the sum of their squares.
-    count = total(is_zero.astype(Int32))
-    zero, zero_tangent = select(is_zero, factors, 0), select(is_zero, tangents, 0)
-    of_one, by_one = total(zero), total(zero_tangent)
-    of_two = (of_one * of_one - total(zero * zero)) / 2
-    by_two = of_one * by_one - total(zero * zero_tangent)
-    is_one, is_two = count.equals(1), count.equals(2)
-    of_zeros = select(is_one, of_one, select(is_two, of_two, count.equals(0).astype(y.dtype)))
-    by_zeros = select(is_one, by_one, select(is_two, by_two, 0))
-    return by_nonzero * of_zeros + of_nonzero * by_zeros
+def _stable_order(keys: NDArray[Any]) -> list[NDArray[Any]]:
+    return [np.argsort(keys, axis=-1, kind="stable")]
