@@ -109,9 +109,11 @@ def _is_cut_by(axis: int, access: Load | Store, expr: Expr) -> bool:
     return covers and not is_shifted and lowest >= 0 and highest < strides[axis]
 
 
-def _cut_writes(kernel: Kernel, axis: int) -> list[Buffer]:
+def _cut_writes(kernel: Kernel, axis: int) -> set[Buffer]:
+    """The buffers of which the axis cuts every piece that the kernel writes."""
     pairs = zip(kernel.targets, kernel.stores, strict=True)
-    return [target.buffer for target, store in pairs if _is_cut_by(axis, target, store)]
+    uncut = {target.buffer for target, store in pairs if not _is_cut_by(axis, target, store)}
+    return set(kernel.writes) - uncut
 
 
 def _common_length(chain: _Chain) -> int:
