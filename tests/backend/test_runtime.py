@@ -69,6 +69,42 @@ def test_a_forked_child_computes_and_exits():
     assert python(source) == "0\n"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
+def test_a_fork_while_another_thread_compiles_leaves_the_child_free():
+    source = """
+        import os, signal, threading, time, typedtensor as tt
+        from typedtensor.backends import disk_cache
+        x = tt.ones((1000, 1000))
+        x.sum()
+        fetch, is_compiling = disk_cache.fetch, threading.Event()
+
+        def slow_fetch(*arguments):
+            is_compiling.set()
+            time.sleep(0.5)
+            return fetch(*arguments)
+
+        disk_cache.fetch = slow_fetch
+        threading.Thread(target=x.tanh).start()
+        is_compiling.wait()
+        if (child := os.fork()) == 0:
+            os._exit(0 if x.max().item() == 1 else 1)
+        signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
+        signal.alarm(30)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert python(source) == "0\n"
+
+
+def test_workers_that_cannot_start_only_cost_time():
+    refusal = """
+import threading
+def refuse(thread):
+    raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+"""
+    assert python(refusal + DIGEST, TYPEDTENSOR_NUM_THREADS="4") == python(DIGEST)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
 def test_ctrl_c_stops_a_native_loop():
     source = """
@@ -110,12 +146,33 @@ def test_a_cache_folder_that_cannot_be_made_only_costs_time(tmp_path):
     assert python(DIGEST, TYPEDTENSOR_CACHE_DIR=str(tmp_path / "file")) == python(DIGEST)
 
 
-def test_the_disk_cache_drops_its_oldest_entries(tmp_path):
-    for age in range(5):
-        (tmp_path / str(age)).write_bytes(bytes(100))
-        os.utime(tmp_path / str(age), (1000 - age,) * 2)
+def test_it_runs_where_numba_has_no_folder_to_cache_in():
+    # With only this locator and no folder for it, Numba is as in a read-only container.
+    settings = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    assert python(DIGEST, **settings) == python(DIGEST)
+
+
+def test_the_cache_stays_put_when_the_working_folder_changes(tmp_path):
+    (tmp_path / "elsewhere" / "cache" / "kernels").mkdir(parents=True)
+    source = f"""
+        import os, typedtensor as tt
+        os.chdir({str(tmp_path)!r})
+        x = tt.ones((5,))
+        os.chdir("elsewhere")
+        x.tanh()
+    """
+    python(source, TYPEDTENSOR_CACHE_DIR="cache", PYTHONPATH=str(ROOT))
+    assert len(list(tmp_path.glob("cache/kernels/*"))) == 2
+    assert not list(tmp_path.glob("elsewhere/cache/kernels/*"))
+
+
+def test_the_disk_cache_drops_its_oldest_entries_and_no_other_files(tmp_path):
+    names = [f"{disk_cache.PREFIX}{number}" for number in range(5)] + ["users_own.cu"]
+    for age, name in enumerate(names):
+        (tmp_path / name).write_bytes(bytes(100))
+        os.utime(tmp_path / name, (1000 - age,) * 2)
     disk_cache.drop_oldest(tmp_path, 250)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [*names[:2], names[-1]]
 
 
 def test_memory_is_reused_only_once_every_view_is_gone():

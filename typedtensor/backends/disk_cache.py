@@ -13,6 +13,9 @@ from pathlib import Path
 
 import platformdirs
 
+PREFIX = "typedtensor_"
+"""How the name of each entry begins. Other files in the folder are left alone."""
+
 SIZE_LIMIT = 256 << 20
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _SWEEP_ONE_IN = 256
@@ -39,7 +42,7 @@ def fetch(name: str, make: Callable[[], bytes]) -> bytes:
 
 def drop_oldest(folder: Path, limit: int) -> None:
     """Removes entries until the rest take at most `limit` bytes."""
-    entries = [(path.stat(), path) for path in folder.iterdir()]
+    entries = [(path.stat(), path) for path in folder.glob(f"{PREFIX}*")]
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
@@ -50,8 +53,8 @@ def drop_oldest(folder: Path, limit: int) -> None:
 @cache
 def _folder() -> Path | None:
     root = os.environ.get("TYPEDTENSOR_CACHE_DIR") or platformdirs.user_cache_dir("typedtensor")
-    folder = Path(root, "kernels")
     try:
+        folder = Path(root, "kernels").absolute()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
     except OSError:
@@ -67,7 +70,7 @@ def _checksum(name: str, content: bytes) -> bytes:
 
 
 def _write(path: Path, entry: bytes) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    descriptor, draft = tempfile.mkstemp(prefix=PREFIX, dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
             file.write(entry)

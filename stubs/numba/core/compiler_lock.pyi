@@ -1,3 +1,3 @@
-from contextlib import AbstractContextManager
+from threading import RLock
 
-global_compiler_lock: AbstractContextManager[None]
+global_compiler_lock: RLock

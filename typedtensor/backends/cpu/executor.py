@@ -148,7 +148,16 @@ def _address_of(context: object, buffer: Any) -> object:
     return types.int64(buffer), generate
 
 
-_native = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+def _can_cache() -> bool:
+    """Numba raises if it finds no folder to write to, as in a read-only container."""
+    try:
+        njit(cache=True)(_can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+_native = njit(nogil=True, cache=_can_cache(), error_model="numpy", _nrt=False)
 
 
 @_native

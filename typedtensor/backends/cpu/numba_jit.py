@@ -1,6 +1,8 @@
 """Compiles LLVM IR with Numba's JIT. This is the one module that uses Numba's private API."""
 
 import hashlib
+import os
+import sys
 from functools import cache
 
 import llvmlite.binding as llvm
@@ -18,6 +20,14 @@ _TARGET = (*_codegen.magic_tuple(), llvm.llvm_version_info)
 HOST = Machine.of(triple=_TARGET[0], feature_list=_TARGET[2])
 """The processor that Numba compiles for, which `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` set."""
 
+if sys.platform != "win32":
+    # A child forked while another thread compiles would wait for this lock for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
 
 @cache
 def kernel_address(template: Template) -> int:
@@ -25,7 +35,7 @@ def kernel_address(template: Template) -> int:
     function = Function(HOST.features)
     template.emit(function)
     digest = hashlib.sha256(f"{_TARGET}{function.module('kernel')}".encode()).hexdigest()
-    name = f"typedtensor_{digest[:40]}"
+    name = disk_cache.PREFIX + digest[:40]
     engine = _codegen._engine._ee
     with global_compiler_lock:
         if not engine.get_function_address(name):

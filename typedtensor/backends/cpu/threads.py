@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 
 from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.executor import LINE
@@ -50,11 +51,13 @@ class ThreadPool:
             if self._workers:
                 return
             executor.work.compile("int64(int64, int64)")
-            for thread in range(1, self.threads):
-                name = f"typedtensor-{thread}"
-                worker = threading.Thread(target=self._work, args=(thread,), name=name, daemon=True)
-                worker.start()
-                self._workers.append(worker)
+            # If the system refuses a thread, the others take its tasks.
+            with suppress(RuntimeError):
+                for thread in range(1, self.threads):
+                    work, name = partial(self._work, thread), f"typedtensor-{thread}"
+                    worker = threading.Thread(target=work, name=name, daemon=True)
+                    worker.start()
+                    self._workers.append(worker)
 
     def _reset(self) -> None:
         self._starting = threading.Lock()
