@@ -25,6 +25,7 @@ from typedtensor.core.tracing import (
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.control import HostCall
 from typedtensor.ir.graph import Graph, Origin, Spec
+from typedtensor.ir.terms import Draft, cached, is_inexact
 from typedtensor.ops.tree_checks import expect_tree
 from typedtensor.shapes.dtypes import Bool
 from typedtensor.shapes.errors import DTypeError
@@ -36,7 +37,6 @@ from typedtensor.transforms.passes.failures import (
     is_not_finite,
 )
 from typedtensor.transforms.passes.numerics import with_numeric_checks
-from typedtensor.transforms.passes.terms import Draft, cached, is_inexact
 
 __all__ = ["CheckError", "NotFiniteError", "finite", "numerics", "print", "that"]
 

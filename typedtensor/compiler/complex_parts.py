@@ -6,7 +6,7 @@ over the same bytes. In between it is mostly a pair of real tensors.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import singledispatchmethod
+from functools import partial, singledispatchmethod
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from typedtensor.compiler.complex_formulas import FORMULAS, Parts, multiply
 from typedtensor.compiler.complex_products import looped_if_product
-from typedtensor.compiler.terms import Term
 from typedtensor.ir import elementwise as ew
 from typedtensor.ir.control import HostCall
 from typedtensor.ir.elementwise import Bitcast, Cast
-from typedtensor.ir.graph import Compound, Graph, GraphBuilder, Node, Pick, Primitive, Spec, rewrite
-from typedtensor.ir.movement import Reshape, Slice, View
+from typedtensor.ir.graph import Compound, Graph, Node, Pick, Primitive, Spec, rewrite
+from typedtensor.ir.movement import Slice, View
 from typedtensor.ir.structural import Concat, Constant, Contract, Gather, Scatter
+from typedtensor.ir.terms import Draft, Term, apply, full
 from typedtensor.shapes.dtypes import COMPLEX_PARTS, Bool, DType, Float32, UInt32, UInt64
 
 
@@ -59,26 +59,26 @@ class _Splitter:
     """Holds each value in the form in which it was made, and converts it when another is needed."""
 
     def __init__(self) -> None:
-        self._builder = GraphBuilder()
         self._made: dict[Node, Term | Parts] = {}
 
     def split(self, graph: Graph) -> Graph:
-        for node in graph.inputs:
-            self._made[node] = Term(self._builder, self._builder.input(_packed_spec(node.spec)))
-        for node in graph.nodes:
-            self._builder.origin = node.origin
-            if any(spec.dtype in COMPLEX_PARTS for spec in _specs_around(node)):
-                self._made[node] = self._counterpart(node.primitive, node)
-            else:
-                self._made[node] = self._on_packed(node.primitive, node)
-        return self._builder.finish([self._packed(node).node for node in graph.outputs])
+        with Draft() as draft:
+            for node in graph.inputs:
+                self._made[node] = draft.input(_packed_spec(node.spec))
+            for node in graph.nodes:
+                draft.builder.origin = node.origin
+                if any(spec.dtype in COMPLEX_PARTS for spec in _specs_around(node)):
+                    self._made[node] = self._counterpart(node.primitive, node)
+                else:
+                    self._made[node] = self._on_packed(node.primitive, node)
+            return draft.finish(map(self._packed, graph.outputs))
 
     def _packed(self, node: Node) -> Term:
         made = self._made[node]
         if isinstance(made, Term):
             return made
-        real, imag = (part.apply(Reshape((*node.shape, 1))) for part in made)
-        return real.apply(Concat(len(node.shape)), imag)
+        real, imag = (part.reshape((*node.shape, 1)) for part in made)
+        return apply(Concat(len(node.shape)), real, imag)
 
     def _parts(self, node: Node) -> Parts:
         """A real operand, such as an index or a condition, serves both parts."""
@@ -87,14 +87,11 @@ class _Splitter:
             return made
         if node.dtype not in COMPLEX_PARTS:
             return Parts(made, made)
-        halves = [Slice.along(made.node.shape, len(node.shape), start, 1) for start in (0, 1)]
-        return Parts(*[made.apply(half).apply(Reshape(node.shape)) for half in halves])
-
-    def _emit(self, primitive: Primitive, *operands: Term) -> Term:
-        return Term(self._builder, self._builder.emit(primitive, *[x.node for x in operands]))
+        halves = [Slice.along(made.shape, len(node.shape), start, 1) for start in (0, 1)]
+        return Parts(*[apply(half, made).reshape(node.shape) for half in halves])
 
     def _on_packed(self, primitive: Primitive, node: Node) -> Term:
-        return self._emit(primitive, *map(self._packed, node.operands))
+        return apply(primitive, *map(self._packed, node.operands))
 
     @singledispatchmethod
     def _counterpart(self, primitive: Primitive, node: Node) -> Term | Parts:
@@ -105,7 +102,7 @@ class _Splitter:
             return self._on_packed(primitive, node)
         assert primitive in _PART_BY_PART or not isinstance(primitive, ew.ScalarOp), primitive
         columns = zip(*map(self._parts, node.operands), strict=True)
-        return Parts(*[self._emit(primitive, *column) for column in columns])
+        return Parts(*[apply(primitive, *column) for column in columns])
 
     def _operand(self, node: Node) -> Term | Parts:
         return self._parts(node) if node.dtype in COMPLEX_PARTS else self._made[node]
@@ -126,35 +123,35 @@ class _Splitter:
     @_counterpart.register
     def _constant(self, constant: Constant, node: Node) -> Parts:
         spec, value = Spec(node.shape, COMPLEX_PARTS[node.dtype]), complex(constant.value)
-        return Parts(*[self._emit(Constant(part, spec)) for part in (value.real, value.imag)])
+        return Parts(*[full(spec, part) for part in (value.real, value.imag)])
 
     @_counterpart.register
     def _contract(self, contract: Contract, node: Node) -> Parts:
         left, right = map(self._parts, node.operands)
-        return multiply(left, right, lambda a, b: a.apply(contract, b))
+        return multiply(left, right, partial(apply, contract))
 
     @_counterpart.register
     def _cast(self, cast: Cast, node: Node) -> Term | Parts:
         x = self._operand(node.operands[0])
-        to_part = Cast(COMPLEX_PARTS.get(cast.dtype, cast.dtype))
+        part = COMPLEX_PARTS.get(cast.dtype, cast.dtype)
         if isinstance(x, Term):
-            real = x.apply(to_part)
+            real = x.astype(part)
             return Parts(real, real.like(0))
         if cast.dtype in COMPLEX_PARTS:
-            return Parts(x.real.apply(to_part), x.imag.apply(to_part))
-        return ~x.is_zero if cast.dtype is Bool else x.real.apply(cast)
+            return Parts(x.real.astype(part), x.imag.astype(part))
+        return ~x.is_zero if cast.dtype is Bool else apply(cast, x.real)
 
     @_counterpart.register
     def _bitcast(self, bitcast: Bitcast, node: Node) -> Term | Parts:
         x = self._operand(node.operands[0])
         if isinstance(x, Term):
-            bits = x.apply(Bitcast(UInt64))
-            words = bits, bits.apply(ew.SHIFT_RIGHT, 32)
-            return Parts(*[word.apply(Cast(UInt32)).apply(Bitcast(Float32)) for word in words])
+            bits = apply(Bitcast(UInt64), x)
+            words = bits, apply(ew.SHIFT_RIGHT, bits, bits.like(32))
+            return Parts(*[apply(Bitcast(Float32), word.astype(UInt32)) for word in words])
         if bitcast.dtype in COMPLEX_PARTS:
             return x
-        low, high = (part.apply(Bitcast(UInt32)).apply(Cast(UInt64)) for part in x)
-        return (low | high.apply(ew.SHIFT_LEFT, 32)).apply(bitcast)
+        low, high = (apply(Bitcast(UInt32), part).astype(UInt64) for part in x)
+        return apply(bitcast, low | apply(ew.SHIFT_LEFT, high, high.like(32)))
 
 
 _LINEAR = (ew.ADD, ew.SUBTRACT, ew.NEGATIVE, ew.STOP_GRADIENT)

@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from typedtensor.compiler.terms import Term
 from typedtensor.ir.graph import Axes, Graph, GraphBuilder, Node, Sizes, Spec, rewrite
 from typedtensor.ir.movement import Reshape, Slice, Transpose, Window
-from typedtensor.ir.structural import Concat, Constant, Contract, Iota, ReplaceSlice
+from typedtensor.ir.structural import Contract, Iota, ReplaceSlice
+from typedtensor.ir.terms import Draft, Term, apply, concat, select, zeros
 from typedtensor.shapes.dtypes import Float32, Float64, Int32
 
 FEWEST_CHANNELS = 64
@@ -36,15 +36,14 @@ def use_winograd(graph: Graph) -> Graph:
     def rewritten(builder: GraphBuilder, node: Node, operands: list[Node]) -> Node:
         new = None
         if isinstance(node.primitive, Contract) and node.dtype in (Float32, Float64):
-            new = _convolution(builder, node.primitive, operands, node.shape)
+            with Draft(builder):
+                new = _convolution(node.primitive, operands, node.shape)
         return new or builder.emit(node.primitive, *operands)
 
     return rewrite(graph, rewritten)
 
 
-def _convolution(
-    builder: GraphBuilder, contract: Contract, operands: Sequence[Node], shape: Sizes
-) -> Node | None:
+def _convolution(contract: Contract, operands: Sequence[Node], shape: Sizes) -> Node | None:
     patches, kernel = operands
     image = _under_windows(patches, contract.left)
     image_labels = [image.labels[axis] for axis in sorted(image.labels)]
@@ -64,10 +63,10 @@ def _convolution(
     tiles = math.prod(images) * (height - 2) * (width - 2) // 4
     if min(n_in, n_out) < FEWEST_CHANNELS or tiles < max(FEWEST_TILES, min(n_in, n_out) // 3):
         return None
-    x = Term(builder, image.node).apply(Reshape((math.prod(images), height, width, n_in)))
+    x = Term(image.node).reshape((math.prod(images), height, width, n_in))
     order = tuple([list(kernel_labels.values()).index(label) for label in wanted])
-    w = Term(builder, kernel).apply(Reshape(tuple([kernel.shape[at] for at in kernel_labels])))
-    return _winograd(x, w.apply(Transpose(order))).apply(Reshape(shape)).node
+    w = Term(kernel).reshape(tuple([kernel.shape[at] for at in kernel_labels]))
+    return _winograd(x, apply(Transpose(order), w)).reshape(shape).node
 
 
 def _long_axes(shape: Sizes, labels: Axes) -> dict[int, int]:
@@ -79,16 +78,14 @@ def _under_windows(node: Node, all_labels: Axes) -> _Image:
     while node.operands:
         below = node.operands[0]
         long_below = [axis for axis, size in enumerate(below.shape) if size > 1]
+        long_sizes = [below.shape[axis] for axis in long_below]
+        can_slide = {axis for axis, label in labels.items() if label not in taps}
         match node.primitive:
             case Transpose(order):
                 labels = {order[axis]: label for axis, label in labels.items()}
-            case Reshape(sizes) if [below.shape[at] for at in long_below] == [
-                n for n in sizes if n > 1
-            ]:
+            case Reshape(sizes) if [size for size in sizes if size > 1] == long_sizes:
                 labels = dict(zip(long_below, [labels[at] for at in sorted(labels)], strict=True))
-            case Window(axis, size=3, stride=1, dilation=1) if (
-                axis in labels and labels[axis] not in taps
-            ):
+            case Window(axis, size=3, stride=1, dilation=1) if axis in can_slide:
                 taps[labels[axis]] = labels.pop(len(below.shape))
             case _:
                 break
@@ -98,29 +95,28 @@ def _under_windows(node: Node, all_labels: Axes) -> _Image:
 
 def _winograd(x: Term, w: Term) -> Term:
     """Of images in NHWC order, and a kernel of shape (3, 3, in, out)."""
-    count, height, width, n_in = x.node.shape
-    n_out = w.node.shape[-1]
+    count, height, width, n_in = x.shape
+    n_out = w.shape[-1]
     down, across = (height - 1) // 2, (width - 1) // 2
     corner = (0, 0, 0, 0), (1, 1, 1, 1)
     even = count, 2 * down + 2, 2 * across + 2, n_in
-    if even != x.node.shape:
-        zeros = Term(x.builder, x.builder.emit(Constant(0, Spec(even, x.node.dtype))))
-        x = zeros.apply(ReplaceSlice(Slice(x.node.shape, *corner)), x)
+    if even != x.shape:
+        x = apply(ReplaceSlice(Slice(x.shape, *corner)), zeros(Spec(even, x.dtype)), x)
 
     def pixel(i: int, j: int) -> Term:
-        return x.apply(Slice((count, down, across, n_in), (0, i, j, 0), (1, 2, 2, 1)))
+        return apply(Slice((count, down, across, n_in), (0, i, j, 0), (1, 2, 2, 1)), x)
 
     def tap(i: int, j: int) -> Term:
-        return w.apply(Slice((1, 1, n_in, n_out), (i, j, 0, 0), corner[1]))
+        return apply(Slice((1, 1, n_in, n_out), (i, j, 0, 0), corner[1]), w)
 
     inputs = _planes(pixel, 4, _input_transform, (count, 1, down * across, n_in))
     weights = _planes(tap, 3, _kernel_transform, (1, 1, n_in, n_out))
-    weights = weights.apply(Reshape((16, n_in, n_out)))
-    products = inputs.apply(Contract((0, 1, 2, 3), (1, 3, 4), (0, 1, 2, 4)), weights)
-    products = products.apply(Reshape((count, 4, 4, down, across, n_out)))
-    y = _output_transform(products.apply(Transpose((0, 3, 1, 4, 2, 5))))
-    y = y.apply(Reshape((count, 2 * down, 2 * across, n_out)))
-    return y.apply(Slice((count, height - 2, width - 2, n_out), *corner))
+    weights = weights.reshape((16, n_in, n_out))
+    products = apply(Contract((0, 1, 2, 3), (1, 3, 4), (0, 1, 2, 4)), inputs, weights)
+    products = products.reshape((count, 4, 4, down, across, n_out))
+    y = _output_transform(apply(Transpose((0, 3, 1, 4, 2, 5)), products))
+    y = y.reshape((count, 2 * down, 2 * across, n_out))
+    return apply(Slice((count, height - 2, width - 2, n_out), *corner), y)
 
 
 def _planes(
@@ -132,8 +128,8 @@ def _planes(
     """Transforms a square of elements along both sides, and lays the 16 results along axis 1."""
     rows = [transform(*[element(i, j) for j in range(side)]) for i in range(side)]
     columns = [transform(*[row[j] for row in rows]) for j in range(4)]
-    first, *others = [column[i].apply(Reshape(shape)) for i in range(4) for column in columns]
-    return first.apply(Concat(1), *others)
+    planes = [column[i].reshape(shape) for i in range(4) for column in columns]
+    return concat(planes, 1)
 
 
 def _input_transform(a: Term, b: Term, c: Term, d: Term) -> list[Term]:
@@ -149,15 +145,15 @@ def _output_transform(products: Term) -> Term:
 
     As one expression, in which the sign depends on the position, it is joined by what follows.
     """
-    count, down, _, across, _, n_out = products.node.shape
+    count, down, _, across, _, n_out = products.shape
     shape = count, down, 2, across, 2, n_out
 
     def combined(axis: int, a: Term, b: Term, c: Term) -> Term:
-        is_first = Term(a.builder, a.builder.emit(Iota(axis, Spec(shape, Int32)))).equals(0)
-        sign = is_first.select(a.like(1), -1)
+        is_first = apply(Iota(axis, Spec(shape, Int32))).equals(0)
+        sign = select(is_first, a.like(1), -1)
         return a + sign * (b + c)
 
     def part(i: int, j: int) -> Term:
-        return products.apply(Slice(shape, (0, 0, i, 0, j, 0), (1,) * len(shape)))
+        return apply(Slice(shape, (0, 0, i, 0, j, 0), (1,) * len(shape)), products)
 
     return combined(2, *[combined(4, *[part(i, j) for j in range(3)]) for i in range(3)])

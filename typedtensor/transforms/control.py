@@ -10,6 +10,7 @@ from typedtensor.core.tracing import Closure, bind_all, call, trace, user_line
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.control import Scan, Switch, While
 from typedtensor.ir.graph import Graph, Origin, Spec
+from typedtensor.ir.terms import Draft, cached
 from typedtensor.ops import raw
 from typedtensor.ops.tree_checks import is_number, refuse_arrays
 from typedtensor.shapes.dtypes import Bool, DType, Int64, Integer
@@ -30,7 +31,6 @@ from typedtensor.transforms.arguments import (
 )
 from typedtensor.transforms.passes.flags import Flags, chosen, cut, merged, others
 from typedtensor.transforms.passes.prune import pruned
-from typedtensor.transforms.passes.terms import Draft, cached
 from typedtensor.transforms.rules.scan import apply_scan
 
 C = TypeVar("C")

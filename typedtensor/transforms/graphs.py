@@ -10,21 +10,7 @@ from typing import NamedTuple
 
 from typedtensor.ir.graph import Graph, Node, Primitive, Spec
 from typedtensor.ir.structural import Iota
-from typedtensor.shapes.dtypes import Int64
-from typedtensor.transforms import rules  # noqa: F401
-from typedtensor.transforms.passes import batch
-from typedtensor.transforms.passes.batch import Batch
-from typedtensor.transforms.passes.flags import chosen, cut, padded, spread
-from typedtensor.transforms.passes.forward import (
-    Dual,
-    differentiated,
-    push_forward,
-    tangent_flags,
-)
-from typedtensor.transforms.passes.nested import with_graphs
-from typedtensor.transforms.passes.prune import keeping, pruned, reads, taking
-from typedtensor.transforms.passes.split import FewestBytes, linearized
-from typedtensor.transforms.passes.terms import (
+from typedtensor.ir.terms import (
     Draft,
     Term,
     apply,
@@ -39,6 +25,20 @@ from typedtensor.transforms.passes.terms import (
     select,
     zeros,
 )
+from typedtensor.shapes.dtypes import Int64
+from typedtensor.transforms import rules  # noqa: F401
+from typedtensor.transforms.passes import batch
+from typedtensor.transforms.passes.batch import Batch
+from typedtensor.transforms.passes.flags import chosen, cut, padded, spread
+from typedtensor.transforms.passes.forward import (
+    Dual,
+    differentiated,
+    push_forward,
+    tangent_flags,
+)
+from typedtensor.transforms.passes.nested import with_graphs
+from typedtensor.transforms.passes.prune import keeping, pruned, reads, taking
+from typedtensor.transforms.passes.split import FewestBytes, linearized
 from typedtensor.transforms.passes.transpose import pull_back
 from typedtensor.transforms.primitives import GATE, NoDerivative, Pullback
 

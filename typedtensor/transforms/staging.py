@@ -13,6 +13,7 @@ from typedtensor.core.trees import Structure, flatten
 from typedtensor.core.variable import LiveClosure, trace_reading_variables
 from typedtensor.ir.graph import Primitive
 from typedtensor.ir.movement import Movement
+from typedtensor.ir.terms import Draft, Term, apply_all, full, interpret
 from typedtensor.transforms import rules  # noqa: F401
 from typedtensor.transforms.arguments import (
     expect_function,
@@ -26,7 +27,6 @@ from typedtensor.transforms.listing import listing
 from typedtensor.transforms.passes.flags import chosen, negated, presence, present
 from typedtensor.transforms.passes.prune import pruned, reads, taking
 from typedtensor.transforms.passes.split import constant_part
-from typedtensor.transforms.passes.terms import Draft, Term, apply_all, full, interpret
 
 P = ParamSpec("P")
 R = TypeVar("R")

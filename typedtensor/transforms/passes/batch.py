@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from typedtensor.ir.graph import Compound, Graph, Primitive, Spec
+from typedtensor.ir.terms import Draft, Term, apply_all, cached, inline, interpret
 from typedtensor.transforms.passes.flags import Flags, padded
 from typedtensor.transforms.passes.table import RuleTable
-from typedtensor.transforms.passes.terms import Draft, Term, apply_all, cached, inline, interpret
 
 
 class Batch(NamedTuple):

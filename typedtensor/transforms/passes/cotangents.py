@@ -12,7 +12,7 @@ from typedtensor.ir.elementwise import ADD, NEGATIVE, SELECT, SUBTRACT, Elementw
 from typedtensor.ir.graph import Graph, Node, Primitive, Spec
 from typedtensor.ir.movement import Broadcast, Reshape, Slice, Transpose
 from typedtensor.ir.structural import Concat, Reduce, ReplaceSlice, Scatter
-from typedtensor.transforms.passes.terms import Term, apply, concat, is_inexact, select, zeros
+from typedtensor.ir.terms import Term, apply, concat, is_inexact, select, zeros
 
 CARRY_MASKS = (Elementwise, Broadcast, Reshape, Transpose, Slice, Concat, Reduce)
 """The primitives through which a mask is carried back."""

@@ -11,9 +11,9 @@ from typedtensor.core.tracing import user_line
 from typedtensor.ir.control import HostCall, Switch
 from typedtensor.ir.elementwise import OR, STOP_GRADIENT
 from typedtensor.ir.graph import Origin
+from typedtensor.ir.terms import Term, apply, apply_all, current_origin, drafted
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.shapes.errors import TypedTensorError
-from typedtensor.transforms.passes.terms import Term, apply, apply_all, current_origin, drafted
 
 
 class CheckError(TypedTensorError, AssertionError):

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from typedtensor.ir.graph import Compound, Graph, Primitive
-from typedtensor.transforms.passes.flags import Flags, padded, presence, present
-from typedtensor.transforms.passes.table import RuleTable
-from typedtensor.transforms.passes.terms import (
+from typedtensor.ir.terms import (
     Draft,
     Term,
     apply,
@@ -17,6 +15,8 @@ from typedtensor.transforms.passes.terms import (
     is_inexact,
     or_zeros,
 )
+from typedtensor.transforms.passes.flags import Flags, padded, presence, present
+from typedtensor.transforms.passes.table import RuleTable
 
 
 class Dual(NamedTuple):

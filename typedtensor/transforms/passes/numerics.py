@@ -8,16 +8,7 @@ from typedtensor.ir.control import HostCall
 from typedtensor.ir.elementwise import SELECT, Elementwise, Predicate
 from typedtensor.ir.graph import Graph, Node, Pick, Spec
 from typedtensor.ir.structural import Accumulate, Contract, OverlapAdd, Reduce, Scatter
-from typedtensor.shapes.dtypes import Bool
-from typedtensor.transforms.listing import primitive_name
-from typedtensor.transforms.passes.failures import (
-    NotFiniteError,
-    anywhere,
-    fail_where,
-    is_not_finite,
-)
-from typedtensor.transforms.passes.nested import with_graphs
-from typedtensor.transforms.passes.terms import (
+from typedtensor.ir.terms import (
     Draft,
     Term,
     apply_all,
@@ -27,6 +18,15 @@ from typedtensor.transforms.passes.terms import (
     is_inexact,
     located,
 )
+from typedtensor.shapes.dtypes import Bool
+from typedtensor.transforms.listing import primitive_name
+from typedtensor.transforms.passes.failures import (
+    NotFiniteError,
+    anywhere,
+    fail_where,
+    is_not_finite,
+)
+from typedtensor.transforms.passes.nested import with_graphs
 
 _COMPUTING = (Elementwise, Reduce, Accumulate, Contract, OverlapAdd, Scatter, HostCall)
 

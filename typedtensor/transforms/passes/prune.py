@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from typedtensor.ir.graph import Compound, Graph, GraphBuilder, Node, Pick
+from typedtensor.ir.terms import cached
 from typedtensor.transforms.passes.flags import Flags, chosen
 from typedtensor.transforms.passes.table import RuleTable
-from typedtensor.transforms.passes.terms import cached
 
 
 class Narrowed(NamedTuple):

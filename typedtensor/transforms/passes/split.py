@@ -10,10 +10,10 @@ from typedtensor.ir.elementwise import DIVIDE, ELEMENTARY_FUNCTIONS, SQRT, Eleme
 from typedtensor.ir.graph import Compound, Graph, Node, Pick, Primitive
 from typedtensor.ir.movement import Movement
 from typedtensor.ir.structural import Constant, Iota
+from typedtensor.ir.terms import Draft, Term, apply_all, cached, inline, interpret
 from typedtensor.transforms.passes.cotangents import masked_nodes
 from typedtensor.transforms.passes.flags import Flags, chosen, cut, either, others, padded
 from typedtensor.transforms.passes.table import RuleTable
-from typedtensor.transforms.passes.terms import Draft, Term, apply_all, cached, inline, interpret
 
 SEPARATION_RULES: RuleTable[Callable[..., list[Term]]] = RuleTable("rule to separate tangents")
 """Of `(primitive, is_linear, *operands)`: its results, from nodes that each give either values

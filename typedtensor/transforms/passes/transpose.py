@@ -7,11 +7,11 @@ from typedtensor.ir.elementwise import DIVIDE, MULTIPLY, OR, SELECT, Elementwise
 from typedtensor.ir.graph import Compound, Graph, Node, Pick, Primitive
 from typedtensor.ir.movement import Broadcast
 from typedtensor.ir.structural import Contract
+from typedtensor.ir.terms import Term, inline, located, zeros
 from typedtensor.transforms.passes.cotangents import CARRY_MASKS, Cotangent, Total
 from typedtensor.transforms.passes.flags import Flags, chosen, negated, presence, present
 from typedtensor.transforms.passes.split import dependents
 from typedtensor.transforms.passes.table import RuleTable
-from typedtensor.transforms.passes.terms import Term, inline, located, zeros
 from typedtensor.transforms.primitives import DerivativeError
 
 TRANSPOSE_RULES: RuleTable[Callable[..., Term]] = RuleTable("transpose")

@@ -16,8 +16,8 @@ from typedtensor.ir.structural import (
     ReplaceSlice,
     Scatter,
 )
+from typedtensor.ir.terms import Term, apply
 from typedtensor.transforms.passes.batch import BATCH_RULES, Batch
-from typedtensor.transforms.passes.terms import Term, apply
 
 _Uniform = (
     Elementwise

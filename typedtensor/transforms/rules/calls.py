@@ -5,6 +5,14 @@ from dataclasses import dataclass, replace
 
 from typedtensor.ir.control import Barrier, Call, HostCall
 from typedtensor.ir.graph import Graph
+from typedtensor.ir.terms import (
+    Term,
+    apply_all,
+    current_origin,
+    inline,
+    is_inexact,
+    or_zeros,
+)
 from typedtensor.transforms.passes import batch, forward, transpose
 from typedtensor.transforms.passes.batch import Batch
 from typedtensor.transforms.passes.flags import (
@@ -24,14 +32,6 @@ from typedtensor.transforms.passes.split import (
     linearized,
     only_effects,
     separated,
-)
-from typedtensor.transforms.passes.terms import (
-    Term,
-    apply_all,
-    current_origin,
-    inline,
-    is_inexact,
-    or_zeros,
 )
 from typedtensor.transforms.primitives import Checkpoint, CustomDerivative, NoDerivative, Pullback
 from typedtensor.transforms.rules.scan import one_by_one

@@ -11,10 +11,10 @@ from functools import partial, reduce
 from typedtensor.ir import elementwise as op
 from typedtensor.ir.elementwise import Bitcast, Cast, ScalarOp
 from typedtensor.ir.graph import Primitive
+from typedtensor.ir.terms import Term, apply, select
 from typedtensor.shapes.dtypes import Complex
 from typedtensor.transforms.passes.flags import present
 from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual
-from typedtensor.transforms.passes.terms import Term, apply, select
 from typedtensor.transforms.passes.transpose import TRANSPOSE_RULES
 from typedtensor.transforms.primitives import GATE
 

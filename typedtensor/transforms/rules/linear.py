@@ -15,8 +15,8 @@ from typedtensor.ir.structural import (
     ReplaceSlice,
     Scatter,
 )
+from typedtensor.ir.terms import Term, apply, is_inexact, positions, select, zeros
 from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual
-from typedtensor.transforms.passes.terms import Term, apply, is_inexact, positions, select, zeros
 from typedtensor.transforms.passes.transpose import TRANSPOSE_RULES, stretched_axes
 
 

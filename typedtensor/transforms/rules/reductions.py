@@ -13,8 +13,7 @@ from typedtensor.ir.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY, ScalarOp
 from typedtensor.ir.graph import Axes, Sizes, Spec
 from typedtensor.ir.movement import Slice, Transpose
 from typedtensor.ir.structural import Accumulate, Gather, Reduce, ReplaceSlice, Scatter, identity_of
-from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual, push_forward
-from typedtensor.transforms.passes.terms import (
+from typedtensor.ir.terms import (
     Term,
     apply,
     apply_all,
@@ -24,6 +23,7 @@ from typedtensor.transforms.passes.terms import (
     positions,
     select,
 )
+from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual, push_forward
 from typedtensor.transforms.rules.linear import linear_tangent
 
 

@@ -8,6 +8,16 @@ from typedtensor.ir.elementwise import ADD
 from typedtensor.ir.graph import Graph, Node, Primitive, Spec
 from typedtensor.ir.movement import Broadcast
 from typedtensor.ir.structural import Contract
+from typedtensor.ir.terms import (
+    Draft,
+    Term,
+    apply,
+    apply_all,
+    full,
+    inline,
+    or_zeros,
+    zeros,
+)
 from typedtensor.transforms.passes import batch, forward, transpose
 from typedtensor.transforms.passes.batch import Batch
 from typedtensor.transforms.passes.cotangents import added
@@ -30,16 +40,6 @@ from typedtensor.transforms.passes.split import (
     Split,
     hoisted,
     linearized,
-)
-from typedtensor.transforms.passes.terms import (
-    Draft,
-    Term,
-    apply,
-    apply_all,
-    full,
-    inline,
-    or_zeros,
-    zeros,
 )
 
 

@@ -8,6 +8,16 @@ from typedtensor.ir.control import Switch
 from typedtensor.ir.elementwise import MINIMUM, OR, STOP_GRADIENT, Guard
 from typedtensor.ir.graph import Graph, Node, Spec
 from typedtensor.ir.structural import Constant, Gather, Iota
+from typedtensor.ir.terms import (
+    Term,
+    apply,
+    apply_all,
+    drafted,
+    inline,
+    or_zeros,
+    select,
+    zeros,
+)
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.transforms.passes import batch, forward, transpose
 from typedtensor.transforms.passes.batch import Batch
@@ -27,16 +37,6 @@ from typedtensor.transforms.passes.flags import (
 from typedtensor.transforms.passes.forward import Dual
 from typedtensor.transforms.passes.prune import PRUNE_RULES, Narrowed, keeping, reads, taking
 from typedtensor.transforms.passes.split import SEPARATION_RULES, FewestBytes, Split, linearized
-from typedtensor.transforms.passes.terms import (
-    Term,
-    apply,
-    apply_all,
-    drafted,
-    inline,
-    or_zeros,
-    select,
-    zeros,
-)
 from typedtensor.transforms.rules.scan import one_by_one
 
 _Slot = tuple[Spec, int]

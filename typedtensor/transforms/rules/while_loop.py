@@ -2,6 +2,14 @@
 
 from typedtensor.ir.control import Switch, While
 from typedtensor.ir.elementwise import OR
+from typedtensor.ir.terms import (
+    Term,
+    apply_all,
+    current_origin,
+    drafted,
+    full,
+    inline,
+)
 from typedtensor.shapes.dtypes import Int64
 from typedtensor.transforms.passes import batch, forward
 from typedtensor.transforms.passes.batch import Batch
@@ -25,14 +33,6 @@ from typedtensor.transforms.passes.prune import (
     taking,
 )
 from typedtensor.transforms.passes.split import SEPARATION_RULES, Split, linearized, only_effects
-from typedtensor.transforms.passes.terms import (
-    Term,
-    apply_all,
-    current_origin,
-    drafted,
-    full,
-    inline,
-)
 from typedtensor.transforms.primitives import NoDerivative
 from typedtensor.transforms.rules.switch import batch_switch
 

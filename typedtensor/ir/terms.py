@@ -1,4 +1,4 @@
-"""Terms are nodes with operators, so that a rule reads as the array code it stands for.
+"""Terms are nodes with operators, so that a rule or a pass reads as the array code it stands for.
 
 Unlike tensors they check and broadcast nothing, and belong to the innermost open `Draft`.
 """
@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import Self, TypeVar
 
-from typedtensor.ir import elementwise as scalar
+from typedtensor.ir import elementwise as ew
 from typedtensor.ir.elementwise import Cast, ScalarOp
 from typedtensor.ir.graph import (
     Axes,
@@ -55,20 +55,23 @@ class Term:
         self.spec = node.spec
         self.shape, self.dtype = node.spec
 
-    __add__, __radd__ = _operator(scalar.ADD), _reflected(scalar.ADD)
-    __sub__, __rsub__ = _operator(scalar.SUBTRACT), _reflected(scalar.SUBTRACT)
-    __mul__, __rmul__ = _operator(scalar.MULTIPLY), _reflected(scalar.MULTIPLY)
-    __truediv__, __rtruediv__ = _operator(scalar.DIVIDE), _reflected(scalar.DIVIDE)
-    __pow__ = _operator(scalar.POWER)
-    __lt__, __gt__ = _operator(scalar.LESS), _reflected(scalar.LESS)
-    __and__, __or__ = _operator(scalar.AND), _operator(scalar.OR)
-    equals = _operator(scalar.EQUAL)
+    __add__, __radd__ = _operator(ew.ADD), _reflected(ew.ADD)
+    __sub__, __rsub__ = _operator(ew.SUBTRACT), _reflected(ew.SUBTRACT)
+    __mul__, __rmul__ = _operator(ew.MULTIPLY), _reflected(ew.MULTIPLY)
+    __truediv__, __rtruediv__ = _operator(ew.DIVIDE), _reflected(ew.DIVIDE)
+    __pow__ = _operator(ew.POWER)
+    __lt__, __gt__ = _operator(ew.LESS), _reflected(ew.LESS)
+    __and__, __or__ = _operator(ew.AND), _operator(ew.OR)
+    equals = _operator(ew.EQUAL)
 
     def __neg__(self) -> Term:
-        return apply(scalar.NEGATIVE, self)
+        return apply(ew.NEGATIVE, self)
+
+    def __abs__(self) -> Term:
+        return apply(ew.ABS, self)
 
     def __invert__(self) -> Term:
-        return apply(scalar.NOT, self)
+        return apply(ew.NOT, self)
 
     @property
     def operands(self) -> list[Term]:
@@ -112,14 +115,14 @@ class Term:
         return apply(Reduce(combine, axes), self) if axes else self
 
     def sum(self, axes: Axes) -> Term:
-        return self.reduce(scalar.ADD, axes)
+        return self.reduce(ew.ADD, axes)
 
 
 class Draft:
     """A graph under construction. Inside its `with` block, new terms join it."""
 
-    def __init__(self) -> None:
-        self.builder = GraphBuilder()
+    def __init__(self, builder: GraphBuilder | None = None) -> None:
+        self.builder = builder or GraphBuilder()
 
     def __enter__(self) -> Self:
         self._token = _open_builder.set(self.builder)
@@ -221,7 +224,7 @@ def or_zeros(term: Term | None, spec: Spec) -> Term:
 def select(condition: Term, if_true: Term | Number, if_false: Term | Number) -> Term:
     model = if_true if isinstance(if_true, Term) else if_false
     assert isinstance(model, Term)
-    return apply(scalar.SELECT, condition, model.like(if_true), model.like(if_false))
+    return apply(ew.SELECT, condition, model.like(if_true), model.like(if_false))
 
 
 def concat(pieces: Sequence[Term], axis: int) -> Term:
