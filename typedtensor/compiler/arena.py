@@ -4,9 +4,8 @@ import bisect
 from collections.abc import Iterable
 
 from typedtensor.compiler.kernel import Buffer
+from typedtensor.compiler.rounding import aligned
 from typedtensor.compiler.steps import Block, Control, Repeat, every_step
-
-_ALIGNMENT = 64
 
 
 class _Arena:
@@ -72,4 +71,4 @@ def place_temporaries(steps: Block, placed: Iterable[Buffer]) -> tuple[dict[Buff
 
 
 def _padded_size(buffer: Buffer) -> int:
-    return -(-max(buffer.nbytes, 1) // _ALIGNMENT) * _ALIGNMENT
+    return aligned(max(buffer.nbytes, 1))

@@ -40,12 +40,8 @@ def finish(lowering: Lowering, results: Iterable[Buffer], commits: Sequence[Kern
     shared = {*results, lowering.effects}
     needed = shared.union(*[commit.reads for commit in commits])
     ordered = schedule(fuse(lowering.steps, needed))
-    steps = [
-        coalesce(step) if isinstance(step, Kernel) else step
-        for step in renamed(
-            [step for step in ordered if not isinstance(step, Fence)], lowering.aliases
-        )
-    ]
+    unfenced = renamed([step for step in ordered if not isinstance(step, Fence)], lowering.aliases)
+    steps = [coalesce(step) if isinstance(step, Kernel) else step for step in unfenced]
     steps = run_in_chunks(steps, needed) + [coalesce(commit) for commit in commits]
     return elide_copies(steps, shared | lowering.input_buffers)
 

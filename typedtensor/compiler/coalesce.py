@@ -25,9 +25,8 @@ def coalesce(kernel: Kernel) -> Kernel:
         return sizes
 
     outer_sizes, inner_sizes = joined_sizes(outer), joined_sizes(inner)
-    if (tuple(outer_sizes), tuple(inner_sizes)) == (kernel.outer, kernel.inner) and outer == sorted(
-        outer
-    ):
+    is_in_order = outer == sorted(outer)
+    if is_in_order and (tuple(outer_sizes), tuple(inner_sizes)) == (kernel.outer, kernel.inner):
         return kernel
     movements = [Transpose((*outer, *inner)), Reshape((*outer_sizes, *inner_sizes))]
     return kernel.moved(movements, len(outer_sizes))

@@ -35,9 +35,9 @@ def _hoisted(builder: GraphBuilder, scan: Scan, operands: list[Node]) -> Node:
                 fixed[node] = builder.emit(node.primitive, fixed[x])
             case Reshape(shape), (x,) if x in stacked:
                 stacked[node] = builder.emit(Reshape((scan.length, *shape)), stacked[x])
-            case Contract(left, right, result), (x, w) if x in stacked and w in fixed:
+            case Contract(left, right, result) as contract, (x, w) if x in stacked and w in fixed:
                 if node.spec.size <= _MOST_GROWTH * x.spec.size:
-                    step = max(left + right, default=0) + 1
+                    step = contract.unused_label
                     every_step = Contract((step, *left), right, (step, *result))
                     stacked[node] = builder.emit(every_step, stacked[x], fixed[w])
                     products.append(node)
@@ -50,7 +50,7 @@ def _hoisted(builder: GraphBuilder, scan: Scan, operands: list[Node]) -> Node:
     outputs = inner.replay(
         body,
         [given[node] for node in body.inputs],
-        lambda inner, node, its: given.get(node) or inner.emit(node.primitive, *its),
+        lambda inner, node, operands: given.get(node) or inner.copy(node, operands),
     )
     shorter = replace(scan, body=inner.finish(outputs), scanned=scan.scanned + len(products))
     sequences = [stacked[node] for node in products]

@@ -85,7 +85,7 @@ def _simpler(
 
 def _reuses_both(contract: Contract, left: Node, right: Node) -> bool:
     """Whether it has rows, columns and depth, so that blocking it for registers pays."""
-    sizes = dict(zip(contract.left + contract.right, left.shape + right.shape, strict=True))
+    sizes = contract.sizes(left.shape, right.shape)
     return all(
         math.prod(size for label, size in sizes.items() if label not in labels) > 1
         for labels in (contract.left, contract.right, contract.result)
@@ -95,7 +95,7 @@ def _reuses_both(contract: Contract, left: Node, right: Node) -> bool:
 def _sum_of_products(
     builder: GraphBuilder, contract: Contract, left: Node, right: Node, spec: Spec
 ) -> Node:
-    sizes = dict(zip(contract.left + contract.right, left.shape + right.shape, strict=True))
+    sizes = contract.sizes(left.shape, right.shape)
     order = contract.result + contract.summed
     shape = tuple([sizes[label] for label in order])
 

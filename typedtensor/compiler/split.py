@@ -6,6 +6,7 @@ The cut depends on the shape alone, so the result is the same for any number of 
 import math
 
 from typedtensor.compiler.kernel import Buffer, Expr, Fold, Kernel, Load, Store, move_exprs
+from typedtensor.compiler.rounding import ceil_divide
 from typedtensor.ir.elementwise import ScalarOp
 from typedtensor.ir.graph import Spec
 from typedtensor.ir.movement import Movement, Reshape, Slice, Transpose, View
@@ -29,7 +30,7 @@ def split_reduction(kernel: Kernel, combine: ScalarOp) -> list[Kernel]:
         return [kernel]
     rank = len(kernel.outer)
     length, *rest = inner
-    step = -(-depth // math.prod(rest))
+    step = ceil_divide(depth, math.prod(rest))
     chunks, left_over = divmod(length, step)
     if chunks < 2:
         return [kernel]

@@ -19,25 +19,25 @@ def gather_transposed_convolutions(graph: Graph) -> Graph:
     if not any(isinstance(node.primitive, OverlapAdd) for node in graph.nodes):
         return graph
 
-    def rewritten(builder: GraphBuilder, node: Node, operands: list[Node]) -> Node:
-        new = None
-        match node.primitive, operands:
-            case OverlapAdd() as overlap, [patches] if node not in cropped:
-                new = _convolution(builder, overlap, patches, _all_of(node))
-            case Slice() as region, [Node(OverlapAdd() as overlap, (patches,))] if (
-                node.operands[0] in cropped
-            ):
-                new = _convolution(builder, overlap, patches, region)
-        return new or builder.emit(node.primitive, *operands)
-
     # The gradient of padding crops the result, and what it crops need not be computed.
-    cropped = {
-        node.operands[0]
+    crops = {
+        node
         for node in graph.nodes
         if isinstance(node.primitive, Slice)
         and set(node.primitive.steps) == {1}
         and graph.uses[node.operands[0]] == 1
     }
+    cropped = {crop.operands[0] for crop in crops}
+
+    def rewritten(builder: GraphBuilder, node: Node, operands: list[Node]) -> Node:
+        new = None
+        match node.primitive, operands:
+            case OverlapAdd() as overlap, [patches] if node not in cropped:
+                new = _convolution(builder, overlap, patches, _all_of(node))
+            case Slice() as region, [Node(OverlapAdd() as overlap, (patches,))] if node in crops:
+                new = _convolution(builder, overlap, patches, region)
+        return new or builder.emit(node.primitive, *operands)
+
     return rewrite(graph, rewritten)
 
 
@@ -63,10 +63,8 @@ def _convolution(
     places, taps = {each[1] for each in slidings}, {each[2] for each in slidings}
     if places.isdisjoint(signal_labels):
         signal, signal_labels, kernel, kernel_labels = kernel, kernel_labels, signal, signal_labels
-    only_in_signal, only_in_kernel = (
-        {*signal_labels} - {*kernel_labels},
-        {*kernel_labels} - {*signal_labels},
-    )
+    only_in_signal = {*signal_labels} - {*kernel_labels}
+    only_in_kernel = {*kernel_labels} - {*signal_labels}
     if len(places) < len(slidings) or 0 in region.shape:
         return None
     if not (places <= only_in_signal and taps <= only_in_kernel):
@@ -110,7 +108,7 @@ def _labelled_product(patches: Node) -> tuple[_Factor, _Factor, Axes] | None:
     view = dense.moved(movements)
     if view is None:
         return None
-    unused = count(max(contract.left + contract.right) + 1)
+    unused = count(contract.unused_label)
     labels = [
         next(unused) if size == 1 else label_of.get((size, stride))
         for size, stride in zip(view.shape, view.strides, strict=True)

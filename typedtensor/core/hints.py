@@ -357,13 +357,8 @@ def _assign(parameters: tuple[Any, ...], given: list[_Argument]) -> dict[object,
 
 
 def _union(members: list[Pattern]) -> Pattern:
-    flat = tuple(
-        [
-            each
-            for member in members
-            for each in (member.members if isinstance(member, patterns.OneOf) else [member])
-        ]
-    )
+    groups = [each.members if isinstance(each, patterns.OneOf) else [each] for each in members]
+    flat = tuple([member for group in groups for member in group])
     tensors = [member for member in flat if isinstance(member, TensorOf)]
     if len(tensors) == 1 and any(member in _NUMBERS for member in flat):
         return patterns.TensorOrScalar(flat, tensors[0].dtype)

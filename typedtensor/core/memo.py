@@ -1,20 +1,25 @@
-"""Bounded memos of the values that have passed a check."""
+"""Bounded memos. One that is full starts over, which needs no lock."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
+_Key = TypeVar("_Key")
 _Entry = TypeVar("_Entry")
 
 UNKEYABLE = (AttributeError, KeyError, TypeError)
 """What taking a key, or looking it up, raises for a value that is new or is about to fail."""
 
-_MOST_ENTRIES = 1024
+_MOST_ENTRIES = 2048
+
+
+def store(memo: dict[_Key, _Entry], key: _Key, entry: _Entry) -> None:
+    if len(memo) >= _MOST_ENTRIES:
+        memo.clear()
+    memo[key] = entry
 
 
 def remember(memo: dict[object, _Entry], key: Callable[[], object], entry: _Entry) -> None:
-    """Files an entry, unless it has no key that hashes. A memo that is full starts over."""
-    if len(memo) >= _MOST_ENTRIES:
-        memo.clear()
+    """Stores an entry, unless it has no key that hashes."""
     with suppress(*UNKEYABLE):
-        memo[key()] = entry
+        store(memo, key(), entry)

@@ -19,7 +19,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from typedtensor.backends.cpu.executable import Executable, observers, run_steps
-from typedtensor.backends.cpu.memory import aligned, size_class
+from typedtensor.backends.cpu.memory import size_class
+from typedtensor.compiler.rounding import aligned
 from typedtensor.core.containers import Entries, Fields, Items
 from typedtensor.core.program import Program, interceptor
 from typedtensor.core.source import Source, listed

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple
 
 from typing_extensions import TypeVar
 
-from typedtensor.core.tensor import Tensor
+from typedtensor.core.tensor import Shape, Tensor
 from typedtensor.core.tracing import Trace, Traced, call, open_trace, trace
 from typedtensor.core.trees import describe
 from typedtensor.ir.graph import Graph, Spec
@@ -19,7 +19,6 @@ from typedtensor.shapes.errors import DTypeError, ShapeError, TraceError
 from typedtensor.shapes.operand import Operand
 from typedtensor.shapes.symbolic import Rest
 
-Shape = TypeVar("Shape", bound=tuple[Any, ...], default=Any)
 Element = TypeVar("Element", bound=DType, default=Any)
 
 

@@ -1,6 +1,6 @@
 """Primitives that hold graphs of their own, or call back into Python."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,13 @@ class Nested(Compound):
     """A primitive that holds graphs, and so has their effects."""
 
     @property
-    def graphs(self) -> Iterable[Graph]:
-        return [value for value in vars(self).values() if isinstance(value, Graph)]
+    def graphs(self) -> dict[str, Graph]:
+        """Each by the name of its role."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, Graph)}
 
     @property
     def has_effect(self) -> bool:
-        return any(graph.has_effect for graph in self.graphs)
+        return any(graph.has_effect for graph in self.graphs.values())
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Switch(Nested):
     branches: tuple[Graph, ...]
 
     @property
-    def graphs(self) -> Iterable[Graph]:
-        return self.branches
+    def graphs(self) -> dict[str, Graph]:
+        return {f"branch{number}": branch for number, branch in enumerate(self.branches)}
 
     def infer_all(self, *operands: Spec) -> tuple[Spec, ...]:
         return self.branches[0].output_specs

@@ -97,9 +97,17 @@ class Contract(Primitive):
     def summed(self) -> Axes:
         return tuple([label for label in self.left if label not in self.result])
 
+    @property
+    def unused_label(self) -> int:
+        return max(self.left + self.right, default=0) + 1
+
+    def sizes(self, left: Sizes, right: Sizes) -> dict[int, int]:
+        """The size of each label, for operands of these shapes."""
+        return dict(zip(self.left + self.right, left + right, strict=True))
+
     def infer(self, *operands: Spec) -> Spec:
         left, right = operands
-        sizes = dict(zip(self.left + self.right, left.shape + right.shape, strict=True))
+        sizes = self.sizes(left.shape, right.shape)
         return Spec(tuple([sizes[label] for label in self.result]), left.dtype)
 
 

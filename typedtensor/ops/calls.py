@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from typedtensor.core.layout import Layout
+from typedtensor.core.memo import store
 from typedtensor.core.program import Program, program_for
 from typedtensor.core.shortcut import MISS, Shortcut, ShortcutWriter, promoted
 from typedtensor.core.tensor import Tensor
@@ -18,9 +19,6 @@ from typedtensor.ops.scalar_operands import SCALAR_TYPES, ScalarOperand
 
 Given = dict[Slot, Any]
 Scalars = dict[Slot, ScalarOperand]
-
-_MOST_REMEMBERED = 2048
-"""Entries in each of an op's memos."""
 
 
 class _Recording(NamedTuple):
@@ -78,7 +76,7 @@ class Calls:
         if (plan := self.plans.get(key)) is None:
             return self._run_first(key, given)
         plan.shortcut = plan.shortcut or self._write_shortcut(plan, given)
-        _remember(self.shortcuts, first, promoted(plan.shortcut, self.shortcuts.get(first, ())))
+        store(self.shortcuts, first, promoted(plan.shortcut, self.shortcuts.get(first, ())))
         if (result := plan.shortcut(arguments, keywords)) is not MISS:
             return result
         return plan.run(_operands(_with_stored(given, plan.variables)))
@@ -110,7 +108,7 @@ class Calls:
         scalars = self.verdicts.get(key)
         if scalars is None:
             scalars = self.contract.check(*_unpacked(given))
-            _remember(self.verdicts, key, scalars)
+            store(self.verdicts, key, scalars)
         return given, scalars
 
     def _needs_data(self, given: Given, scalars: Scalars) -> bool:
@@ -151,7 +149,7 @@ class Calls:
             recording = self._record(given, scalars, operands)
             # The graph inside a loop or a branch would keep the line of its first call.
             if recording.closure.graph.is_flat:
-                _remember(self.recordings, key, recording)
+                store(self.recordings, key, recording)
         return recording.result.unflatten(recording.closure(*operands))
 
     def _run_first(self, key: Hashable, given: Given) -> Any:
@@ -169,7 +167,7 @@ class Calls:
         recording = self._record(given, constants, operands)
         graph, captured = recording.closure
         plan = _Plan(recording, program_for(graph, layouts + layouts_of(captured)), variables)
-        _remember(self.plans, key, plan)
+        store(self.plans, key, plan)
         return plan.run(operands)
 
     def _write_shortcut(self, plan: _Plan, given: Given) -> Shortcut:
@@ -218,10 +216,3 @@ def _unpacked(given: Given) -> tuple[tuple[Any, ...], dict[str, Any]]:
         else:
             arguments.append(value)
     return tuple(arguments), keywords
-
-
-def _remember(memory: dict[Any, Any], key: Hashable, value: object) -> None:
-    # Forgetting everything needs no lock, and costs little: the programs have a cache of their own.
-    if len(memory) >= _MOST_REMEMBERED:
-        memory.clear()
-    memory[key] = value

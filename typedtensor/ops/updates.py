@@ -3,10 +3,9 @@
 from typing import Any, Generic
 
 import numpy as np
-from typing_extensions import TypeVar
 
 from typedtensor.core.host import to_tensor
-from typedtensor.core.tensor import Tensor
+from typedtensor.core.tensor import DType_co, Shape, Tensor
 from typedtensor.core.tracing import open_trace
 from typedtensor.ops import scatter
 from typedtensor.ops.addressing import entries_of, with_tensors
@@ -14,10 +13,7 @@ from typedtensor.ops.arguments import plain
 from typedtensor.ops.basic_views import basic_view
 from typedtensor.ops.raw import Scalar
 from typedtensor.ops.scalar_operands import ScalarOperand
-from typedtensor.shapes.dtypes import DType, Int64
-
-Shape = TypeVar("Shape", bound=tuple[Any, ...], default=Any)
-DType_co = TypeVar("DType_co", bound=DType, covariant=True, default=Any)
+from typedtensor.shapes.dtypes import Int64
 
 _POSITIONS = ScalarOperand("at", "index", Int64)
 

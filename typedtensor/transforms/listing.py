@@ -60,7 +60,7 @@ def _statements(graph: Graph, names: dict[Node, str], unused: Iterator[str]) -> 
         if isinstance(primitive, Constant) and node not in spelled_out:
             names[node] = repr(primitive.value)
             continue
-        inner = _inner_graphs(primitive)
+        inner = primitive.graphs if isinstance(primitive, Nested) else {}
         for role, body in inner.items():
             yield from _function(role, body, [next(unused) for _ in body.inputs], unused)
         arguments = [*inner, *[names[operand] for operand in node.operands], *_options(primitive)]
@@ -74,13 +74,6 @@ def _statements(graph: Graph, names: dict[Node, str], unused: Iterator[str]) -> 
             line = f"{names[node]}: {_type(node.spec)} = {line}"
         yield f"{line}  # {node.origin.scope}" if node.origin and node.origin.scope else line
     yield f"return {', '.join(names[output] for output in graph.outputs)}".rstrip()
-
-
-def _inner_graphs(primitive: Primitive) -> dict[str, Graph]:
-    if isinstance(primitive, Switch):
-        return {f"branch{number}": each for number, each in enumerate(primitive.branches)}
-    fields = vars(primitive) if isinstance(primitive, Nested) else {}
-    return {name: value for name, value in fields.items() if isinstance(value, Graph)}
 
 
 def _options(primitive: Primitive) -> list[str]:

@@ -104,7 +104,6 @@ class RunningTotal:
             for distance in [1 << bit for bit in range(lanes.bit_length() - 1)]:
                 earlier = identity.shuffle(range(lanes - distance, 2 * lanes - distance), total)
                 total = scalar_ops.apply(self._combine, earlier, total)
-        total = scope.values[self._fold] = scalar_ops.apply(
-            self._combine, self._before.get(), total
-        )
+        total = scalar_ops.apply(self._combine, self._before.get(), total)
+        scope.values[self._fold] = total
         self._before.set(total.lane(total.lanes - 1) if self._is_along_lanes else total)

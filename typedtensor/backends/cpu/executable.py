@@ -44,7 +44,7 @@ class Executable:
         self._first_step = self._words.buffer_info()[0]
         places = self._first_step, POOL.address, table.scratch_offset
         self.header = _pack_header(*places, _CYCLES_BETWEEN_SIGNALS)
-        self._impatient_header = _pack_header(*places, 0)
+        self._stepwise_header = _pack_header(*places, 0)
 
         given = 1 + len(plan.slots)
         layout = f"{executor.FRAME_SLOTS}s{given}P{WORD * (table.slot_count - given)}x"
@@ -59,7 +59,7 @@ class Executable:
         lease = self.workspaces.lease() if self.workspaces else None
         workspace = lease.address if lease else 0
         if observers:
-            self._run_observed(self.pack(self._impatient_header, workspace, *addresses))
+            self._run_observed(self.pack(self._stepwise_header, workspace, *addresses))
         else:
             frame = self.pack(self.header, workspace, *addresses)
             self.resume(run_steps(frame), frame)
@@ -71,7 +71,7 @@ class Executable:
             status = run_steps(frame)
 
     def _run_observed(self, frame: bytes) -> None:
-        """With no patience, the executor returns after each step."""
+        """The frame's header makes the executor pause after each step."""
         header = memoryview(frame).cast("Q")
         while True:
             first_word = (header[executor.FRAME_STEP // WORD] - self._first_step) // WORD

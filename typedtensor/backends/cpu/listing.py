@@ -170,5 +170,10 @@ def varying_axes(listing: Listing, outer_rank: int) -> list[frozenset[int]]:
     return varying
 
 
+def work_of(listing: Listing) -> int:
+    """Roughly the vector instructions of one position."""
+    return sum(max(instruction.cost, 1) for instruction in listing)
+
+
 def numbers_of(listing: Listing, *opcodes: Opcode) -> list[int]:
     return [number for number, instruction in enumerate(listing) if instruction.op in opcodes]

@@ -11,13 +11,14 @@ from typedtensor.backends.cpu.listing import (
     numbers_of,
     take_apart,
     varying_axes,
+    work_of,
 )
 from typedtensor.backends.cpu.loop_nest import LoopNest, NestWords, Round, Sweep
 from typedtensor.backends.cpu.machine import Machine
 from typedtensor.backends.cpu.template import CYCLES_PER_GATHERED_LANE, Launch
 from typedtensor.backends.cpu.tiled_map import schedule_tiles
-from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import COSTLY, Kernel
+from typedtensor.compiler.rounding import ceil_divide
 from typedtensor.shapes.dtypes import Float32, Float64
 
 _ELEMENTS_PER_CHUNK = 1024
@@ -142,7 +143,7 @@ def _access_cycles(
 def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Machine) -> Sweep:
     size = kernel.shape[axis]
     # Wide steps hide the latency of each operation. On long bodies they are slow to compile.
-    work = _work(listing)
+    work = work_of(listing)
     vectors = 4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1
     if kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR and not kernel.inner:
         vectors = max(vectors, machine.vector_registers // 8)
@@ -157,13 +158,9 @@ def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Ma
     return Sweep(axis, min(vector, covering), 0, has_tail=True, is_one_step=size < vector)
 
 
-def _work(listing: Listing) -> int:
-    return sum(max(instruction.cost, 1) for instruction in listing)
-
-
 def _is_worth_unrolling(kernel: Kernel, listing: Listing) -> bool:
     depth = math.prod(kernel.inner)
-    is_small = depth <= _DEEPEST_UNROLLED and depth * _work(listing) <= 16 * COSTLY
+    is_small = depth <= _DEEPEST_UNROLLED and depth * work_of(listing) <= 16 * COSTLY
     return is_small and kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR
 
 

@@ -11,8 +11,7 @@ from functools import cache, partial
 
 import numpy as np
 
-ALIGNMENT = 64
-"""A cache line, and the widest vector."""
+from typedtensor.compiler.rounding import ALIGNMENT, aligned, ceil_divide
 
 IDLE_LIMIT = 1 << 30
 """The most bytes that the pool keeps in large blocks which nobody uses."""
@@ -100,14 +99,10 @@ _large_bytes = 0
 """In all large blocks, idle or not. While it is within the limit, the idle ones need no count."""
 
 
-def aligned(nbytes: int) -> int:
-    return -(-nbytes // ALIGNMENT) * ALIGNMENT
-
-
 def size_class(nbytes: int) -> SizeClass:
     """The class that serves requests for `nbytes`. It wastes an eighth of a block at most."""
     step = 1 << max(nbytes.bit_length() - 4, 0)
-    return _class_of_size(aligned(max(-(-nbytes // step) * step, 1)))
+    return _class_of_size(aligned(max(ceil_divide(nbytes, step) * step, 1)))
 
 
 _class_of_size = cache(SizeClass)

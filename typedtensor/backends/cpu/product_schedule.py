@@ -5,12 +5,19 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
 
-from typedtensor.backends.cpu.listing import Instruction, Listing, Opcode, numbers_of, take_apart
+from typedtensor.backends.cpu.listing import (
+    Instruction,
+    Listing,
+    Opcode,
+    numbers_of,
+    take_apart,
+    work_of,
+)
 from typedtensor.backends.cpu.machine import Machine
 from typedtensor.backends.cpu.product import MatrixProduct, ProductWords, Tile
 from typedtensor.backends.cpu.template import CYCLES_PER_GATHERED_LANE, CYCLES_TO_TURN, Launch
-from typedtensor.backends.cpu.traversal import ceil_divide
 from typedtensor.compiler.kernel import Kernel
+from typedtensor.compiler.rounding import ceil_divide
 from typedtensor.shapes.dtypes import Int64
 
 _DEPTH_PER_BLOCK = 512
@@ -64,6 +71,7 @@ def schedule_product(kernel: Kernel, machine: Machine) -> Launch:
         sums_offset=sums_offset,
         table_offset=table_offset,
     )
+    can_read_in_place = len(kernel.inner) == 1 and listing[column_factor].strides[column_axis] == 1
     template = MatrixProduct(
         listing,
         len(kernel.outer),
@@ -73,14 +81,12 @@ def schedule_product(kernel: Kernel, machine: Machine) -> Launch:
         row_factor,
         column_factor,
         tile,
-        packs=tiles > 2
-        or len(kernel.inner) > 1
-        or listing[column_factor].strides[column_axis] != 1,
+        packs=tiles > 2 or not can_read_in_place,
         has_ragged_panel=columns % tile.columns != 0,
         first_own_word=words.add(*own_words),
     )
     units = batch * bands * panels * tiles_per_band
-    work = depth + sum(max(instruction.cost, 1) for instruction in listing)
+    work = depth + work_of(listing)
     cycles = units * tile.rows * tile.vectors * work // 2
     scratch_bytes = table_offset + (tile.rows + depth_per_block) * Int64.itemsize
     return Launch(template, words, units, cycles, scratch_bytes, grain=tiles_per_band)

@@ -152,9 +152,8 @@ class Scope:
                 return new
             case Opcode.CHECK:
                 valid, checked = operands
-                self._report(
-                    instruction.first_word, ~valid if mask is None else ~valid & mask, checked
-                )
+                failed = ~valid if mask is None else ~valid & mask
+                self._report(instruction.first_word, failed, checked)
                 return valid.select(checked, 0)
             case _:
                 assert not isinstance(op, Opcode)

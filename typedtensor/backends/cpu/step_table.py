@@ -8,7 +8,6 @@ from typedtensor.backends.cpu.executor import WORD
 from typedtensor.backends.cpu.listing import Address
 from typedtensor.backends.cpu.loop_schedule import schedule_loops
 from typedtensor.backends.cpu.machine import Machine
-from typedtensor.backends.cpu.memory import aligned
 from typedtensor.backends.cpu.numba_jit import HOST, kernel_address
 from typedtensor.backends.cpu.product_schedule import schedule_product
 from typedtensor.backends.cpu.scope import WORKSPACE_SLOT
@@ -16,6 +15,7 @@ from typedtensor.backends.cpu.template import Launch
 from typedtensor.backends.cpu.threads import POOL
 from typedtensor.compiler.kernel import Buffer, Kernel
 from typedtensor.compiler.plan import Plan
+from typedtensor.compiler.rounding import aligned
 from typedtensor.compiler.steps import Branch, Host, Loop, Repeat, Step, every_step
 from typedtensor.ir.elementwise import Guard
 

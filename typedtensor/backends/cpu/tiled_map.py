@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 from typedtensor.backends.cpu.function import SCRATCH_BYTES, Function
-from typedtensor.backends.cpu.listing import Listing, Opcode, Words, numbers_of
+from typedtensor.backends.cpu.listing import Listing, Opcode, Words, numbers_of, work_of
 from typedtensor.backends.cpu.scope import Lanes, Scope
 from typedtensor.backends.cpu.squares import load_square
 from typedtensor.backends.cpu.template import CYCLES_TO_TURN, Launch
-from typedtensor.backends.cpu.traversal import ceil_divide, first_lanes, positions, smaller
+from typedtensor.backends.cpu.traversal import first_lanes, positions, smaller
 from typedtensor.backends.cpu.values import Value
 from typedtensor.compiler.kernel import Kernel
+from typedtensor.compiler.rounding import ceil_divide
 from typedtensor.shapes.dtypes import Float64
 
 _TILE_ROWS = _TILE_COLUMNS = 128
@@ -61,9 +62,8 @@ class TiledMap:
             ):
                 along = lanes_from(self.row_axis, top + i, rows)
                 for load, copy in copies.items():
-                    for k, vector in enumerate(
-                        load_square(scope, load, along, column_axis, left + j)
-                    ):
+                    square = load_square(scope, load, along, column_axis, left + j)
+                    for k, vector in enumerate(square):
                         (copy + ((i + k) * _TILE_COLUMNS + j)).store(vector)
             with function.loop(0, height) as i:
                 row = scope.at({self.row_axis: top + i})
@@ -86,13 +86,12 @@ def schedule_tiles(kernel: Kernel, listing: Listing, words: Words, vector: int) 
         if listing[number].strides[-1] is None and not listing[number].operands
     ]
     for axis, rows in enumerate(leading):
-        turned = tuple([number for number in crossing if listing[number].strides[axis] == 1])[
-            :_MOST_TURNED
-        ]
+        along_axis = [number for number in crossing if listing[number].strides[axis] == 1]
+        turned = tuple(along_axis[:_MOST_TURNED])
         if turned and min(rows, columns) >= _SHORTEST_SIDE:
             template = TiledMap(listing, len(kernel.outer), axis, turned, min(vector, _MOST_LANES))
             tiles = ceil_divide(rows, _TILE_ROWS) * ceil_divide(columns, _TILE_COLUMNS)
-            work = sum(max(each.cost, 1) for each in listing) + CYCLES_TO_TURN * len(turned)
+            work = work_of(listing) + CYCLES_TO_TURN * len(turned)
             return Launch(
                 template,
                 words,

@@ -19,10 +19,6 @@ class Run(NamedTuple):
     """The row-major number of the first position."""
 
 
-def ceil_divide(numerator: int, denominator: int) -> int:
-    return -(-numerator // denominator)
-
-
 def smaller(a: Value, b: Operand) -> Value:
     return a.intrinsic("smin", b)
 

@@ -12,6 +12,6 @@ def with_graphs(primitive: Primitive, rewrite: Callable[[Graph], Graph]) -> Prim
     if isinstance(primitive, Switch):
         return Switch(tuple(map(rewrite, primitive.branches)))
     if isinstance(primitive, Nested) and is_dataclass(primitive):
-        fields = vars(primitive).items()
-        return replace(primitive, **{k: rewrite(v) for k, v in fields if isinstance(v, Graph)})
+        rewritten = {role: rewrite(graph) for role, graph in primitive.graphs.items()}
+        return replace(primitive, **rewritten)
     return primitive

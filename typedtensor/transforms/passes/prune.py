@@ -56,10 +56,8 @@ def keeping(graph: Graph, wanted_outputs: Flags) -> Graph:
     for node in nodes:
         primitive, operands = node.primitive, list(node.operands)
         if node in narrowed:
-            primitive, operands = (
-                narrowed[node].primitive,
-                chosen(operands, narrowed[node].operands),
-            )
+            primitive = narrowed[node].primitive
+            operands = chosen(operands, narrowed[node].operands)
         elif isinstance(primitive, Pick) and operands[0] in narrowed:
             primitive = Pick(sum(narrowed[operands[0]].results[: primitive.index]), primitive.spec)
         builder.origin = node.origin

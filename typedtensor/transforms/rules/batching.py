@@ -71,7 +71,7 @@ def _slice_behind_axis(region: Slice, size: int) -> Slice:
 
 @BATCH_RULES.register(Contract)
 def _contract(contract: Contract, left: Batch, right: Batch) -> Term:
-    label = (1 + max(contract.left + contract.right, default=0),)
+    label = (contract.unused_label,)
     contract = Contract(
         label * left.is_mapped + contract.left,
         label * right.is_mapped + contract.right,

@@ -254,7 +254,7 @@ def _products_of_rows(cotangent: Term | None, rows: list[Term]) -> tuple[list[Te
 
 def _summed_over_steps(contract: Primitive, left: Term, right: Term) -> Term:
     assert isinstance(contract, Contract)
-    step = 1 + max(contract.left + contract.right, default=0)
+    step = contract.unused_label
     return apply(
         Contract((step, *contract.left), (step, *contract.right), contract.result), left, right
     )
