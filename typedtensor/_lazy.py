@@ -28,6 +28,8 @@ def lazy_exports(
     def load(name: str) -> object:
         if name not in module_of:
             raise AttributeError(f"module {package_name!r} has no attribute {name!r}")
+        # Threads that entered NumPy's import by different submodules would see it half loaded.
+        import_module("numpy")
         value: object
         if module_of[name] == package_name:
             value = import_module(f"{package_name}.{name}")

@@ -40,6 +40,27 @@ def test_importing_loads_nothing_heavy():
     assert not {"numpy", "numba", "beartype", "jaxtyping"}.intersection(loaded)
 
 
+def test_several_threads_may_be_the_first_to_use_it():
+    source = """
+        import sys, threading, typedtensor as tt
+        from concurrent.futures import ThreadPoolExecutor
+        sys.setswitchinterval(1e-4)
+        uses = [
+            lambda: tt.ones((3,)).sum(),
+            lambda: tt.check.that(True),
+            lambda: tt.grad(lambda x: x * x)(1.0),
+            lambda: tt.random.normal(tt.random.key(0), (3,)),
+            lambda: (tt.nn.Linear, tt.optim.adam),
+            lambda: (tt.io.save, tt.callback),
+        ]
+        start = threading.Barrier(len(uses))
+        with ThreadPoolExecutor(len(uses)) as threads:
+            list(threads.map(lambda use: (start.wait(), use()), uses))
+    """
+    for _ in range(3):
+        python(source)
+
+
 def test_the_bits_do_not_depend_on_the_thread_count():
     assert len({python(DIGEST, TYPEDTENSOR_NUM_THREADS=count) for count in "125"}) == 1
 
