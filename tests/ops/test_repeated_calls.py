@@ -27,6 +27,18 @@ def test_shapes_and_strides_may_alternate():
         assert (x @ w).tolist() == (np.ones((2, 3)) @ a).tolist()
 
 
+def test_tensors_may_come_in_any_kind_of_sequence():
+    class Pieces(tuple):
+        pass
+
+    class Listed(list):
+        pass
+
+    for step, kind in enumerate([Pieces, tuple, Listed, list] * 4):
+        pieces = kind((tt.arange(2) + step, tt.arange(1)))
+        assert tt.concat(pieces).tolist() == [step, step + 1, 0]
+
+
 def test_plain_arguments_are_told_apart():
     a = np.arange(9).reshape(3, 3)
     x = tt.asarray(a)

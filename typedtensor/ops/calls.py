@@ -10,7 +10,7 @@ from typedtensor.core.program import Program, program_for
 from typedtensor.core.shortcut import MISS, Shortcut, ShortcutWriter, promoted
 from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import Closure, layouts_of, open_trace, trace
-from typedtensor.core.trees import Structure, flatten
+from typedtensor.core.trees import Outline, Structure, flatten
 from typedtensor.ir.structural import Number
 from typedtensor.ops import raw
 from typedtensor.ops.arguments import key_of, plain, rebuilt
@@ -178,7 +178,7 @@ class Calls:
             names = writer.arguments(len(arguments), [*keywords])
             for name, (slot, value) in zip(names, given.items(), strict=True):
                 if slot not in plan.variables:
-                    writer.match(name, flatten(value)[1].outline)
+                    writer.match(name, _outline(value))
                     continue
                 writer.require(f"type({name}) is {writer.constant(type(value))}")
                 if self.is_constant is not None:
@@ -206,6 +206,13 @@ def _operands(given: Given) -> list[Tensor]:
     operands: list[Tensor] = []
     key_of(tuple(given.values()), operands)
     return operands
+
+
+def _outline(value: object) -> Outline:
+    leaves, structure = flatten(value)
+    # Ops look into any subclass of tuple, and trees do not. Such a call then misses its shortcut.
+    hides_tensors = len(leaves) < len(_operands({0: value}))
+    return flatten(plain(value))[1].outline if hides_tensors else structure.outline
 
 
 def _unpacked(given: Given) -> tuple[tuple[Any, ...], dict[str, Any]]:
