@@ -173,6 +173,17 @@ def test_it_runs_where_numba_has_no_folder_to_cache_in():
     assert python(DIGEST, **settings) == python(DIGEST)
 
 
+def test_a_disabled_jit_is_named_as_the_cause():
+    source = """
+        import typedtensor as tt
+        try:
+            tt.ones((3,))
+        except RuntimeError as error:
+            print(error)
+    """
+    assert "NUMBA_DISABLE_JIT" in python(source, NUMBA_DISABLE_JIT="1")
+
+
 def test_the_cache_stays_put_when_the_working_folder_changes(tmp_path):
     (tmp_path / "elsewhere" / "cache" / "kernels").mkdir(parents=True)
     source = f"""

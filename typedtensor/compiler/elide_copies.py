@@ -3,6 +3,7 @@
 So `x.at[i].set(v)` works in place when nothing needs the old `x`, and so do the carries of loops.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 
@@ -12,24 +13,26 @@ from typedtensor.compiler.steps import Block, Step, final_name, renamed
 
 def elide_copies(steps: Sequence[Step], shared: Container[Buffer]) -> Block:
     """Buffers in `shared` are known outside the block, and so keep their names."""
-    times: defaultdict[Buffer, set[int]] = defaultdict(set)
+    times: defaultdict[Buffer, list[int]] = defaultdict(list)  # of each buffer's uses, in order
     for time, step in enumerate(steps):
-        for buffer in (*step.reads, *step.writes):
-            times[buffer].add(time)
+        for buffer in {*step.reads, *step.writes}:
+            times[buffer].append(time)
 
     names: dict[Buffer, Buffer] = {}
     for time, step in reversed(list(enumerate(steps))):
         if not (isinstance(step, Kernel) and step.is_copy):
             continue
         source, target = final_name(step.reads[0], names), final_name(step.writes[0], names)
-        if source in shared or source is target or max(times[source]) > time:
+        if source in shared or source is target or times[source][-1] > time:
             continue
-        born = min(times[source])
-        if any(born < used < time for used in times[target]):
+        born, uses = times[source][0], times[target]
+        earlier = bisect_left(uses, time)
+        last_use = uses[earlier - 1] if earlier else -1
+        if last_use > born:
             continue
-        if born not in times[target] or _works_in_place(steps[born], source, target, names):
+        if last_use < born or _works_in_place(steps[born], source, target, names):
             names[source] = target
-            times[target] |= times.pop(source)
+            uses[earlier:earlier] = times.pop(source)
 
     return tuple(
         step

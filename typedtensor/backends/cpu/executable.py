@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Sequence
 
 from numba import typeof
+from numba.extending import is_jitted
 
 from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.arrays import array_at
@@ -19,6 +20,9 @@ from typedtensor.compiler.kernel import Buffer, Kernel
 from typedtensor.compiler.plan import Plan
 from typedtensor.compiler.steps import Host
 from typedtensor.ir.movement import View
+
+if not is_jitted(executor.run_steps):
+    raise RuntimeError("typedtensor runs only compiled code. Unset NUMBA_DISABLE_JIT")
 
 # The compiled entry point itself, which saves the dispatcher's look at the argument's type.
 run_steps = executor.run_steps.compile((typeof(b""),))

@@ -108,7 +108,7 @@ class _Emitter:
             self._round(scope, each)
         scope.hoist(self.stores)
 
-    def _round(self, scope: Scope, todo: Round) -> None:
+    def _round(self, scope: Scope, round_: Round) -> None:
         nest, function, sweep = self.nest, self.function, self.nest.sweep
         shares_row = sweep is not None and sweep.axis >= nest.outer_rank
 
@@ -122,7 +122,7 @@ class _Emitter:
                 lanes = sweep.wide or sweep.vector
             return Accumulator(function, nest.listing, fold, lanes, nest.summing)
 
-        states = {fold: accumulator(fold) for fold in todo.folds}
+        states = {fold: accumulator(fold) for fold in round_.folds}
         accumulators = {
             fold: each for fold, each in states.items() if isinstance(each, Accumulator)
         }
@@ -133,7 +133,7 @@ class _Emitter:
 
         for inner in self._inner_steps(scope, end_block):
             mask = inner.lanes.mask if inner.lanes is not None and shares_row else None
-            self._step(inner, todo, states.values(), mask)
+            self._step(inner, round_, states.values(), mask)
         for fold, each in accumulators.items():
             scope.values[fold] = each.across_lanes() if shares_row else each.result()
 
@@ -160,7 +160,7 @@ class _Emitter:
     def _step(
         self,
         scope: Scope,
-        todo: Round,
+        round_: Round,
         folds: Iterable[Accumulator | RunningTotal],
         mask: Value | None,
     ) -> None:
@@ -169,15 +169,15 @@ class _Emitter:
             row = self.function.scratch + self.kept_row_bytes * self.kept.index(kept)
             return row.to(self.nest.listing[kept].dtype) + scope.lanes.start, scope.lanes.width
 
-        for number in todo.takes:
+        for number in round_.takes:
             place, width = place_of(number)
             scope.values[number] = place.load(width)
-        for number, value in zip(todo.keeps, scope.evaluate(*todo.keeps), strict=True):
+        for number, value in zip(round_.keeps, scope.evaluate(*round_.keeps), strict=True):
             place, width = place_of(number)
             place.store(value.splat(width))
         for each in folds:
             each.add(scope, mask)
-        scope.evaluate(*todo.stores)
+        scope.evaluate(*round_.stores)
 
     def _wide_steps(
         self, sweep: Sweep, start: Value, stop: Value, end_block: Callable[[], None] | None = None

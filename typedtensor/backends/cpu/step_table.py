@@ -5,6 +5,7 @@ from functools import singledispatchmethod
 
 from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.executor import WORD
+from typedtensor.backends.cpu.function import SCRATCH_BYTES
 from typedtensor.backends.cpu.listing import Address
 from typedtensor.backends.cpu.loop_schedule import schedule_loops
 from typedtensor.backends.cpu.machine import Machine
@@ -59,6 +60,7 @@ class StepTable:
     @_words.register
     def _kernel(self, kernel: Kernel) -> list[int]:
         launch = launch_of(kernel, HOST)
+        assert launch.scratch_bytes <= SCRATCH_BYTES, launch
         self.scratch_bytes = max(self.scratch_bytes, launch.scratch_bytes)
         words = [word for item in launch.words.items for word in self._argument(item)]
         code, tasks = kernel_address(launch.template), _tasks_per_thread(launch)
