@@ -9,9 +9,10 @@ import math
 from typedtensor import ops
 from typedtensor.core.tensor import Tensor
 from typedtensor.ir.elementwise import ERF, RELU
-from typedtensor.nn.variables import F, R, S
+from typedtensor.nn.generics import F, R
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
+from typedtensor.ops.generics import S
 
 
 @op()

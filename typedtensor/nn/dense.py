@@ -7,10 +7,11 @@ from typedtensor import ops, random
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, D, V
 from typedtensor.ir.elementwise import ADD
+from typedtensor.nn.generics import F, In, Out
 from typedtensor.nn.probabilities import peak
-from typedtensor.nn.variables import F, In, Out, S
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
+from typedtensor.ops.generics import S
 from typedtensor.shapes import rules
 from typedtensor.shapes.dtypes import Bool, Integer
 

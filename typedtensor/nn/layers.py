@@ -13,8 +13,8 @@ from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import B, Batch, D, H, I, K, M, N, O, S, T, V
 from typedtensor.nn.dense import attention, embedding, linear
+from typedtensor.nn.generics import FLOAT32, Chosen, F, In, Out
 from typedtensor.nn.sizes import check_sizes
-from typedtensor.nn.variables import FLOAT32, Chosen, F, In, Out
 from typedtensor.nn.windows import conv2d
 from typedtensor.shapes.arithmetic import Dim, Div
 from typedtensor.shapes.dtypes import Bool, Integer

@@ -10,9 +10,9 @@ from typedtensor import ops
 from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, C, D, N
+from typedtensor.nn.generics import FLOAT32, Chosen, F
 from typedtensor.nn.normalization import batch_norm, layer_norm, rms_norm
 from typedtensor.nn.sizes import check_sizes
-from typedtensor.nn.variables import FLOAT32, Chosen, F
 from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.shapes.arithmetic import Dim
 from typedtensor.shapes.errors import ShapeError

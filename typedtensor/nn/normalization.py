@@ -6,9 +6,10 @@ from typedtensor import ops
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, D
 from typedtensor.ir.elementwise import ADD
-from typedtensor.nn.variables import F, S
+from typedtensor.nn.generics import F
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
+from typedtensor.ops.generics import S
 from typedtensor.shapes import rules
 
 

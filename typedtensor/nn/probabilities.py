@@ -11,9 +11,10 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, C
 from typedtensor.ir.elementwise import ADD, EQUAL, MAXIMUM, STOP_GRADIENT
 from typedtensor.nn.activations import softplus_correction
-from typedtensor.nn.variables import F, S
+from typedtensor.nn.generics import F
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
+from typedtensor.ops.generics import S
 from typedtensor.shapes import rules
 from typedtensor.shapes.dtypes import Integer
 

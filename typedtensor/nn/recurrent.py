@@ -10,9 +10,9 @@ from typedtensor.core.checked import checked
 from typedtensor.core.tensor import Tensor
 from typedtensor.dims import Batch, H, I, N, T
 from typedtensor.nn.activations import sigmoid
+from typedtensor.nn.generics import FLOAT32, Chosen, F, In
 from typedtensor.nn.layers import Linear
 from typedtensor.nn.sizes import check_sizes
-from typedtensor.nn.variables import FLOAT32, Chosen, F, In
 from typedtensor.shapes.arithmetic import Dim, Mul
 from typedtensor.transforms.control import scan
 from typedtensor.transforms.jit import jit

@@ -8,7 +8,7 @@ from typedtensor.core.tracing import bind
 from typedtensor.ir.elementwise import ADD, MAXIMUM
 from typedtensor.ir.movement import Slice, Window
 from typedtensor.ir.structural import Contract, Number, Reduce, ReplaceSlice, identity_of
-from typedtensor.nn.variables import F, R
+from typedtensor.nn.generics import F, R
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op, rounds_once
 from typedtensor.shapes import rules

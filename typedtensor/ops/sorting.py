@@ -83,7 +83,7 @@ class _Least:
         return [np.sort(keys)[..., : self.count]]
 
 
-def _stable_order(keys: NDArray[Any]) -> list[NDArray[np.int64]]:
+def stable_order(keys: NDArray[Any]) -> list[NDArray[np.int64]]:
     return [np.argsort(keys, kind="stable")]
 
 
@@ -92,7 +92,7 @@ def _first_positions(x: Tensor, count: int, axis: int, descending: bool) -> Tens
     keys = _keys(raw.moveaxis(x, axis, last))
     keys = bind(ew.NOT, keys) if descending else keys
     if keys.dtype.bits == 64 or length >= 1 << 31:
-        positions = raw.narrow(_on_host(_stable_order, keys, length), last, 0, count)
+        positions = raw.narrow(_on_host(stable_order, keys, length), last, 0, count)
     elif 0 < count * _BLOCK * 4 <= length:
         positions = _least_by_blocks(keys, count)
     else:

@@ -6,9 +6,10 @@ from typing import TypeVar
 from typedtensor import ops
 from typedtensor.core.tensor import Tensor
 from typedtensor.ir.structural import Number
-from typedtensor.nn.variables import FLOAT32, F, S
+from typedtensor.nn.generics import FLOAT32, F
 from typedtensor.ops import raw
 from typedtensor.ops.decorator import op
+from typedtensor.ops.generics import S
 from typedtensor.optim.leafwise import FloatingLeaves, Rows, Setting, setting, widened
 from typedtensor.shapes import rules
 from typedtensor.shapes.arithmetic import Rank0

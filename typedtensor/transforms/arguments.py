@@ -11,6 +11,7 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import open_trace, trace
 from typedtensor.core.trees import Structure, TreeError, describe, flatten
 from typedtensor.ir.graph import Graph, GraphBuilder, Spec
+from typedtensor.ops.arguments import operand
 from typedtensor.ops.creation import asarray
 from typedtensor.ops.tree_checks import is_number, refuse_arrays
 from typedtensor.shapes.dtypes import DType
@@ -66,10 +67,6 @@ def outside_traces() -> Iterator[None]:
 
 def spec_of(x: Tensor) -> Spec:
     return x._layout.spec
-
-
-def operand(name: str, x: Tensor) -> Operand:
-    return Operand(name, *spec_of(x))
 
 
 def row_spec(x: Tensor, axis: int) -> Spec:
@@ -131,7 +128,7 @@ def expect_spec(name: str, path: str, value: object, spec: Spec, like: str) -> T
         raise TypeError(f"{name}: {path} is {describe(value)}, but {like} is a tensor")
     if spec_of(value) != spec:
         with prefixed(name):
-            check_alike(operand(path, value), Operand(like, *spec))
+            check_alike(operand(value, path), Operand(like, *spec))
     return value
 
 

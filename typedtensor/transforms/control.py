@@ -12,6 +12,7 @@ from typedtensor.ir.control import Scan, Switch, While
 from typedtensor.ir.graph import Graph, Origin, Spec
 from typedtensor.ir.terms import Draft, cached
 from typedtensor.ops import raw
+from typedtensor.ops.arguments import operand
 from typedtensor.ops.tree_checks import is_number, refuse_arrays
 from typedtensor.shapes.dtypes import Bool, DType, Int64, Integer
 from typedtensor.shapes.transform_checks import check_has_rows, check_selector
@@ -22,7 +23,6 @@ from typedtensor.transforms.arguments import (
     expect_function,
     expect_spec,
     matching_leaves,
-    operand,
     prefixed,
     row_spec,
     sharing_captures,
@@ -142,7 +142,7 @@ def _scalar(name: str, role: str, value: object, dtype: type[DType]) -> Tensor:
     if not isinstance(x, Tensor):
         raise TypeError(f"{name}: {role} must be a tensor, but is {describe(value)}")
     with prefixed(name):
-        check_selector(operand(role, x), dtype)
+        check_selector(operand(x, role), dtype)
     return x
 
 
@@ -243,7 +243,7 @@ def _scan(
     refuse_arrays(name, of_xs, "xs")
     if not sequences and flatten(xs, is_leaf=lambda x: is_number(x) or isinstance(x, range))[0]:
         raise TypeError(f"{name}: xs holds no tensor. Convert it with tt.asarray")
-    named = list(map(operand, of_xs.paths("xs"), sequences))
+    named = list(map(operand, sequences, of_xs.paths("xs")))
     with prefixed(name):
         for sequence in named:
             check_has_rows(sequence)

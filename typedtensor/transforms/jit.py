@@ -19,7 +19,7 @@ from typedtensor.core.tracing import Traced, layouts_of, open_trace
 from typedtensor.core.trees import Branch, Structure, flatten
 from typedtensor.core.variable import LiveClosure, Variable, trace_reading_variables
 from typedtensor.ir.graph import Spec
-from typedtensor.transforms.jit_arguments import RetraceWatch, name_of, parts_of
+from typedtensor.transforms.jit_arguments import RetraceWatch, parts_of, qualified_name
 from typedtensor.transforms.jit_guards import Guard, find_guards
 from typedtensor.transforms.passes.prune import pruned
 
@@ -88,7 +88,7 @@ class _Cache:
         self._checked = checking_own_annotations(function)
         self._entries: OrderedDict[_Signature, _Entry] = OrderedDict()
         self._lock = threading.RLock()
-        self._watch = RetraceWatch(name_of(function))
+        self._watch = RetraceWatch(qualified_name(function))
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         leaves, structure = flatten((args, kwargs))

@@ -22,7 +22,7 @@ class RetraceWarning(UserWarning):
     """A function under `jit` keeps being traced again."""
 
 
-def name_of(function: Callable[..., Any]) -> str:
+def qualified_name(function: Callable[..., Any]) -> str:
     named = getattr(function, "func", function)
     return str(getattr(named, "__qualname__", type(named).__qualname__))
 
@@ -36,7 +36,7 @@ def parts_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[s
         for path, end in ends(structure.outline, name):
             parts[path] = next(specs) if end is None else end
             if end is not None and not end.is_hashable:
-                raise _unhashable(name_of(function), path, end.value)
+                raise _unhashable(qualified_name(function), path, end.value)
     return parts
 
 

@@ -9,6 +9,7 @@ from typedtensor.core.tensor import Tensor
 from typedtensor.core.tracing import call
 from typedtensor.core.trees import Structure, describe, flatten
 from typedtensor.ir.graph import Spec
+from typedtensor.ops.arguments import operand
 from typedtensor.ops.tree_checks import refuse_arrays
 from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.operand import Operand
@@ -17,7 +18,6 @@ from typedtensor.transforms.arguments import (
     common_size,
     expect_function,
     named_after,
-    operand,
     prefixed,
     row_spec,
     trace_tree,
@@ -53,7 +53,7 @@ def vmap(
             axes = of_args.spread(in_axes, name="in_axes", like="the call") + [0] * len(named)
         _refuse_mapped_arrays(args, kwargs, in_axes)
         leaves, paths = positional + named, of_args.paths("args") + of_kwargs.paths("kwargs")
-        operands = list(map(operand, paths, leaves))
+        operands = list(map(operand, leaves, paths))
         axes = list(map(_position, operands, axes))
         is_mapped = presence(axes)
         inputs, input_axes = chosen(leaves, is_mapped), present(axes)

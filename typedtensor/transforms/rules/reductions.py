@@ -3,10 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from typedtensor.ir.control import HostCall
 from typedtensor.ir.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY, ScalarOp
@@ -23,6 +19,7 @@ from typedtensor.ir.terms import (
     positions,
     select,
 )
+from typedtensor.ops.sorting import stable_order
 from typedtensor.transforms.passes.forward import TANGENT_RULES, Dual, push_forward
 from typedtensor.transforms.rules.linear import linear_tangent
 
@@ -131,7 +128,7 @@ def _products(shape: Sizes, updates: Term, where: Sequence[Term]) -> Term:
     for index, size in zip(where[1:], shape[1:], strict=False):
         targets = targets * size + index
     targets = targets.reshape((count,))
-    sort = HostCall(_stable_order, (targets.spec,), is_pure=True, is_vectorized=True)
+    sort = HostCall(stable_order, (targets.spec,), is_pure=True, is_vectorized=True)
     (order,) = apply_all(sort, targets)
     targets = apply(Gather(), targets, order)
     factors = apply(Gather(), updates.reshape((count, width)), order)
@@ -139,7 +136,3 @@ def _products(shape: Sizes, updates: Term, where: Sequence[Term]) -> Term:
     running = _pairwise_running(Accumulate(MULTIPLY, 0), factors, segments)
     ones = full(Spec((math.prod(shape[: len(where)]), width), updates.dtype), 1)
     return apply(Scatter(None), ones, running, targets).reshape(shape)
-
-
-def _stable_order(keys: NDArray[Any]) -> list[NDArray[Any]]:
-    return [np.argsort(keys, axis=-1, kind="stable")]

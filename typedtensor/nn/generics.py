@@ -6,7 +6,6 @@ from typing_extensions import TypeVar
 
 from typedtensor.shapes.dtypes import Float32, Floating, Real
 
-S = TypeVar("S", bound=tuple[Any, ...])
 R = TypeVar("R", bound=Real)
 In = TypeVar("In", bound=int)
 Out = TypeVar("Out", bound=int)
