@@ -225,3 +225,11 @@ def test_the_pool_keeps_no_more_than_its_limit(monkeypatch):
 def test_a_shape_too_large_for_memory_raises():
     with pytest.raises(MemoryError):
         tt.zeros((1 << 30, 1 << 30))
+
+
+def test_sizes_that_take_turns_keep_their_blocks():
+    small, large = memory.size_class(3 << 20), memory.size_class(7 << 20)
+    memory._shrink_to(0)
+    small.lease()
+    large.lease()
+    assert len(small.idle) == len(large.idle) == 1

@@ -16,6 +16,9 @@ from typedtensor.compiler.rounding import ALIGNMENT, aligned, ceil_divide
 IDLE_LIMIT = 1 << 30
 """The most bytes that the pool keeps in large blocks which nobody uses."""
 
+_IDLE_ABOVE_PEAK = 128 << 20
+"""Idle blocks beyond this make room for a new one. Those within it let sizes take turns."""
+
 _LARGE = 1 << 16
 _IDLE_LIMIT_PER_SMALL_CLASS = 1 << 20
 _MOST_IDLE_BLOCKS_PER_CLASS = 256
@@ -71,8 +74,7 @@ class SizeClass:
         global _large_bytes
         is_large = self.nbytes >= _LARGE
         if is_large:
-            # Idle memory makes room for the new block, so the pool does not raise the peak.
-            _shrink_to(_idle_bytes() - self.nbytes)
+            _shrink_to(max(_idle_bytes() - self.nbytes, _IDLE_ABOVE_PEAK))
         try:
             array = np.empty(self.nbytes + ALIGNMENT, np.uint8)
         except (MemoryError, ValueError):
