@@ -5,6 +5,7 @@ Run it with `python -m benchmarks.checker`. It reports CPU time, the least of se
 
 import argparse
 import math
+import os
 import resource
 import shutil
 import subprocess
@@ -21,8 +22,11 @@ def cpu_seconds(folder: Path, plugins: str) -> float:
         f"plugins = {plugins}\nstrict = True\nallow_redefinition = True\npython_version = 3.12"
     )
     (folder / "mypy.ini").write_text(f"[mypy]\n{settings}\n")
+    # An installed package has its bytecode, which a checkout may have been told not to write.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / ".bytecode")}
+    command = [sys.executable, "-m", "mypy", "."]
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    finished = subprocess.run([sys.executable, "-m", "mypy", "."], cwd=folder, capture_output=True)
+    finished = subprocess.run(command, cwd=folder, env=os.environ | bytecode, capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     # Without the plugin mypy has false errors to report, so only there may it fail.
     if finished.returncode > (0 if plugins else 1):

@@ -16,7 +16,7 @@ from mypy.types import (
 
 from typedtensor.shapes.symbolic import product
 from typedtensor_mypy import integers, names, trees
-from typedtensor_mypy.queries import ANY, field_types, is_axis_name, is_named, is_tensor, walk
+from typedtensor_mypy.queries import ANY, axis_names_in, field_types, is_named, is_tensor, walk
 from typedtensor_mypy.sites import Site
 from typedtensor_mypy.translation import to_dim, to_shape
 
@@ -62,14 +62,16 @@ def field(site: Site, ctx: AttributeContext) -> Type:
 
     Those names mean something only to a method of the record that uses them as well.
     """
+    declared = ctx.default_attr_type
+    if not axis_names_in(declared):
+        return site.types.normalize(declared)
     kept = set(walk(ctx.type))
     function = site.checker.scope.top_level_function()
     match site.context:
         case MemberExpr(expr=NameExpr(node=Var(is_self=True))) if function and function.type:
             kept |= set(walk(function.type))
-    declared = ctx.default_attr_type
-    unknown = {part.id: ANY for part in walk(declared) if is_axis_name(part) and part not in kept}
-    return site.types.normalize(expand_type(declared, unknown) if unknown else declared)
+    unknown = {name.id: ANY for name in axis_names_in(declared) - kept}
+    return site.types.normalize(expand_type(declared, unknown))
 
 
 def stacked_field(site: Site, name: str, ctx: AttributeContext) -> Type:

@@ -19,7 +19,7 @@ from mypy.types import (
 from mypy.typevars import fill_typevars
 
 from typedtensor.shapes.errors import TypedTensorError
-from typedtensor_mypy import exactness
+from typedtensor_mypy import exactness, names
 from typedtensor_mypy.matching import Matcher, class_of
 from typedtensor_mypy.queries import (
     ANY,
@@ -27,6 +27,7 @@ from typedtensor_mypy.queries import (
     has_dim_variable,
     is_axis_name,
     is_formula,
+    is_tensor,
     members,
     mentions_tensor,
     walk,
@@ -75,6 +76,13 @@ def check_call(
 
 def is_relevant(site: Site, signature: CallableType) -> bool:
     return mentions_tensor(signature) or (has_dim_variable(signature) and site.in_tensor_module)
+
+
+def any_result(site: Site, signature: CallableType) -> Type:
+    """The result of a call that is not checked."""
+    if is_tensor(get_proper_type(signature.ret_type)):
+        return site.types.instance(names.TENSOR, ANY, ANY)
+    return ANY
 
 
 def display_name(signature: CallableType) -> str:

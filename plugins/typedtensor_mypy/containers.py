@@ -6,6 +6,8 @@ is mended where it is first used, to one that keeps what its items agree on.
 
 import functools
 import itertools
+from collections.abc import Sequence
+from typing import TypeGuard
 
 from mypy.checker import TypeChecker
 from mypy.nodes import (
@@ -23,18 +25,29 @@ from mypy.nodes import (
     Var,
 )
 from mypy.subtypes import is_subtype
-from mypy.types import Instance, ProperType, Type, get_proper_type
+from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
+from typedtensor_mypy import names
 from typedtensor_mypy.displays import statements_in
-from typedtensor_mypy.queries import ANY, has_dim_variable, is_named, members, mentions_tensor, walk
+from typedtensor_mypy.queries import (
+    ANY,
+    derives_from,
+    has_dim_variable,
+    is_named,
+    is_tensor,
+    members,
+    mentions_tensor,
+    walk,
+)
 from typedtensor_mypy.translation import Translator
 
 NAMES = ("builtins.list", "builtins.dict")
+_JOINS = ("builtins.object", "builtins.function")
 
 
 def is_joined(typ: ProperType) -> bool:
     is_container = isinstance(typ, Instance) and typ.type.fullname in NAMES
-    return is_container and any(is_named(part, "builtins.object") for part in walk(typ))
+    return is_container and any(is_named(part, name) for part in walk(typ) for name in _JOINS)
 
 
 def holds_ours(container: Instance) -> bool:
@@ -58,17 +71,26 @@ def mend(checker: TypeChecker, types: Translator, expression: Expression) -> Ins
 
 def make_room(
     checker: TypeChecker, types: Translator, expression: Expression, items: Instance, added: Type
-) -> bool:
-    """Widens a list that has no annotation, so that it can take a tensor of another shape."""
-    variable, item = _inferred_variable(checker, expression), items.args[0]
+) -> Instance | None:
+    """Widens a list or dict that has no annotation, to take a tensor of another shape."""
+    variable, item = _inferred_variable(checker, expression), items.args[-1]
     if variable is None or is_subtype(added, item):
-        return False
+        return None
     merged: Type | None = item
     for option in members(added):
         merged = merged and types.merge(merged, option)
-    if merged is not None:
-        _retype(checker, expression, variable, items.copy_modified(args=[merged]))
-    return merged is not None
+    if merged is None:
+        return None
+    widened = items.copy_modified(args=[*items.args[:-1], merged])
+    _retype(checker, expression, variable, widened)
+    return widened
+
+
+def _is_activation(typ: ProperType) -> TypeGuard[CallableType]:
+    if not isinstance(typ, CallableType) or typ.min_args != 1:
+        return False
+    result = get_proper_type(typ.ret_type)
+    return is_tensor(result) and result.args[0] in typ.variables and result == typ.arg_types[0]
 
 
 def _is_ours(typ: Type) -> bool:
@@ -135,5 +157,19 @@ def _display_type(checker: TypeChecker, types: Translator, expression: Expressio
     parts: list[Type] = [_display_type(checker, types, item) for item in items]
     if isinstance(expression, TupleExpr):
         return types.tuple_of(parts)
-    merged = functools.reduce(lambda a, b: types.merge(a, b) or ANY, parts)
+    merged = _common_type(types, parts)
     return typ.copy_modified(args=[*typ.args[:-1], merged]) if isinstance(typ, Instance) else typ
+
+
+def _common_type(types: Translator, items: Sequence[Type]) -> Type:
+    """What all the items agree on. For activations, that is to keep the type of one tensor."""
+    functions = [item for item in map(get_proper_type, items) if _is_activation(item)]
+    if len(functions) == len(items):
+        first = functions[0]
+        return first.copy_modified(first.arg_types[:1], first.arg_kinds[:1], [None])
+    merged = get_proper_type(functools.reduce(lambda a, b: types.merge(a, b) or ANY, items))
+    if isinstance(merged, Instance) and merged.type.get("__call__") and merged != items[0]:
+        # Layers are called in turn, and mypy allows for a loop that stops after any of them.
+        sizes = [ANY if derives_from(arg, names.INT) else arg for arg in merged.args]
+        return merged.copy_modified(args=sizes)
+    return merged

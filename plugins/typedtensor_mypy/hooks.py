@@ -38,9 +38,11 @@ from typedtensor_mypy import (
     memory,
     names,
     queries,
+    returns,
     signatures,
     standard_library,
     transforms,
+    unnamed,
     wrapping,
 )
 from typedtensor_mypy.sites import Site
@@ -56,6 +58,8 @@ HookContext = TypeVar(
     | MethodContext
     | AttributeContext,
 )
+Router = TypeVar("Router", bound=Plugin)
+Hook = TypeVar("Hook")
 Answer = TypeVar("Answer", bound=Type)
 
 _PLACE = "typedtensor.ops.updates.Place"
@@ -66,6 +70,7 @@ _TRANSFORMS = "typedtensor.transforms."
 _BINARY_OPERATORS = {*reverse_op_methods, *reverse_op_methods.values()}
 _STANDARD_SIGNATURES = {
     "math.prod": standard_library.product_of,
+    "builtins.map": standard_library.mapping,
     "builtins.min": standard_library.extreme,
     "builtins.max": standard_library.extreme,
     **dict.fromkeys(
@@ -73,9 +78,11 @@ _STANDARD_SIGNATURES = {
         standard_library.iteration,
     ),
 }
-_STANDARD_RESULTS = {
+_STANDARD_RESULTS: dict[str, Callable[[Site, FunctionContext], Type]] = {
+    returns.NAME: returns.returned,
     "builtins.len": standard_library.length,
-    "builtins.abs": standard_library.absolute,
+    "builtins.abs": partial(standard_library.as_op, "abs"),
+    "builtins.pow": partial(standard_library.as_op, "pow"),
     "builtins.sum": standard_library.total,
     **dict.fromkeys(
         ("builtins.enumerate", "builtins.zip", "builtins.reversed", "builtins.list"),
@@ -88,9 +95,26 @@ _GAVE_UP = (
 )
 
 
+def _remembered(route: Callable[[Router, str], Hook]) -> Callable[[Router, str], Hook]:
+    """Keeps each answer, but for a None that may change once mypy has inferred more."""
+    hooks: dict[str, Hook] = {}
+    memory.on_forgetting(hooks.clear)
+
+    def remembering(plugin: Router, fullname: str) -> Hook:
+        if fullname in hooks:
+            return hooks[fullname]
+        hook = route(plugin, fullname)
+        if hook is not None or names.is_foreign(fullname) or fullname.startswith(names.CORE):
+            hooks[fullname] = hook
+        return hook
+
+    return remembering
+
+
 class TypedTensorPlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        memory.forget()  # an earlier run in this process had other classes
         self._types = Translator(self.lookup_fully_qualified)
 
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
@@ -119,6 +143,7 @@ class TypedTensorPlugin(Plugin):
             return partial(annotations.analyze_expansion, self._types, node)
         return None
 
+    @_remembered
     def get_function_signature_hook(
         self, fullname: str
     ) -> Callable[[FunctionSigContext], FunctionLike] | None:
@@ -143,6 +168,7 @@ class TypedTensorPlugin(Plugin):
                 )
         return self._for_signature(signatures.function) if self._is_relevant(fullname) else None
 
+    @_remembered
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[MethodSigContext], FunctionLike] | None:
@@ -172,6 +198,7 @@ class TypedTensorPlugin(Plugin):
             return self._for_signature(partial(signatures.function, member=member))
         return None
 
+    @_remembered
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         if fullname == "functools.partial":
             return self._for_result(wrapping.wrap_partial, everywhere=True)
@@ -180,9 +207,13 @@ class TypedTensorPlugin(Plugin):
         name = fullname.rpartition(".")[2]
         if fullname.startswith(names.LIBRARY) and name in transforms.TRANSFORMS:
             return self._for_result(lambda site, ctx: wrapping.wrap(site, name, ctx))
-        # A method of `Self` or `super()` has no full name, so mypy has solved the call by itself.
-        return self._for_result(_normalized_result) if " of " in fullname else None
+        symbol = self._find(fullname) if "." in fullname else None
+        is_class = symbol is not None and isinstance(symbol.node, TypeInfo)
+        if "." not in fullname or (is_class and self._is_relevant(fullname)):
+            return self._for_result(unnamed.check_again)
+        return None
 
+    @_remembered
     def get_method_hook(self, fullname: str) -> Callable[[MethodContext], Type] | None:
         if fullname == f"{names.TENSOR}.__iter__":
             return self._for_result(attributes.rows)
@@ -193,8 +224,9 @@ class TypedTensorPlugin(Plugin):
             return self._for_result(integers.arithmetic)
         if member == "__neg__" and fullname != "builtins.int.__neg__" and self._is_number(owner):
             return self._for_result(integers.negation)
-        return None
+        return self._for_result(unnamed.check_again) if " of " in fullname else None
 
+    @_remembered
     def get_attribute_hook(self, fullname: str) -> Callable[[AttributeContext], Type] | None:
         owner, _, member = fullname.rpartition(".")
         if owner == names.TENSOR and member in ("shape", "size"):
@@ -280,7 +312,10 @@ class TypedTensorPlugin(Plugin):
         assert isinstance(ctx.api, TypeChecker)
         site = Site(ctx.api, ctx.context, self._types)
         try:
-            return handle(site, ctx) if everywhere or site.is_checked else default
+            if not site.is_checked:
+                return handle(site, ctx) if everywhere else default
+            returns.expose(site)
+            return handle(site, ctx)
         except (Undecidable, NotReady):
             return default
         except Exception:
@@ -289,10 +324,6 @@ class TypedTensorPlugin(Plugin):
                 raise
             site.checker.note(_GAVE_UP, ctx.context)
             return default
-
-
-def _normalized_result(site: Site, ctx: FunctionContext) -> Type:
-    return site.types.normalize(ctx.default_return_type)
 
 
 def _needs_reading(field: Type) -> bool:

@@ -14,6 +14,7 @@ from mypy.types import (
     ProperType,
     TupleType,
     Type,
+    TypedDictType,
     TypeType,
     TypeVarId,
     TypeVarLikeType,
@@ -48,6 +49,7 @@ from typedtensor_mypy.queries import (
     literal_of,
     members,
     mentions_tensor,
+    variables_in,
     walk,
 )
 from typedtensor_mypy.translation import Translator, is_any, rest_for, symbol_for, to_dim, to_shape
@@ -67,9 +69,9 @@ class Matcher:
         self.types = types
         self.free = {variable.id: variable for variable in variables}
         self._by_field = by_field
-        self._solvable: set[Variable] = set()
-        for variable in self.free.values():
-            self._solvable |= {symbol_for(variable), rest_for(variable)}
+        self._solvable: set[Variable] = {
+            kind(variable) for variable in self.free.values() for kind in (symbol_for, rest_for)
+        }
         self.bindings = Bindings(self._solvable)
         self._dtype_variables: dict[TypeVarId, type[DTypeVariable]] = {}
         self._met: set[TypeVarId] = set()
@@ -101,6 +103,10 @@ class Matcher:
             return self.match(name, declared, actual.upper_bound)
         if isinstance(declared, TupleType) and isinstance(actual, TupleType):
             return self._match_tuple(name, declared, actual)
+        if isinstance(declared, TypedDictType) and isinstance(actual, TypedDictType):
+            for key in [key for key in declared.items if key in actual.items]:
+                self.match(f"{name}[{key!r}]", declared.items[key], actual.items[key])
+            return False
         if isinstance(declared, Instance) and declared.args:
             return self._match_instance(name, declared, actual)
         return declared == actual
@@ -141,15 +147,12 @@ class Matcher:
         return self.types.normalize(expand_type(declared, solution))
 
     def unsolved_in(self, declared: Type, solution: dict[TypeVarId, Type]) -> list[TypeVarLikeType]:
-        variables = (part for part in walk(declared) if isinstance(part, TypeVarLikeType))
-        return [v for v in variables if v.id in self.free and v.id not in solution]
+        return [v for v in variables_in(declared) if v.id in self.free and v.id not in solution]
 
     def _meet(self, declared: Type, only_ours: bool = False) -> None:
-        for part in walk(declared) if self.free else ():
-            if not isinstance(part, TypeVarLikeType) or part.id not in self.free:
-                continue
-            if not only_ours or _is_ours(part):
-                self._met.add(part.id)
+        for variable in variables_in(declared) if self.free else ():
+            if variable.id in self.free and (not only_ours or _is_ours(variable)):
+                self._met.add(variable.id)
 
     def _match_shape(self, name: str, declared: Type, actual: Type) -> bool:
         self._meet(declared)

@@ -5,6 +5,7 @@ import sys
 from mypy.errorcodes import ErrorCode
 
 LIBRARY = "typedtensor."
+CORE = "typedtensor.core."
 TENSOR = "typedtensor.core.tensor.Tensor"
 METHODS = "typedtensor.core.methods.Methods"
 DTYPES = "typedtensor.shapes.dtypes."

@@ -34,6 +34,7 @@ class Verdict(NamedTuple):
     result: Type
     parameters: list[Type]
     """What mypy still has to check each argument against."""
+    axis_order: str | None = None
 
 
 class _Passed(NamedTuple):

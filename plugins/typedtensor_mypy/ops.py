@@ -26,6 +26,7 @@ from typedtensor_mypy.catalogue import Op, find_op
 from typedtensor_mypy.op_annotations import Signature, Verdict
 from typedtensor_mypy.queries import (
     ANY,
+    derives_from,
     field_types,
     is_named,
     is_plain_tuple,
@@ -40,9 +41,9 @@ from typedtensor_mypy.values import Guesses, Reader, combine
 
 ensured: set[Expression] = set()
 """The expressions given to `ensure`, which is where a lost shape is meant to be recovered."""
-
-
+_verdicts: dict[tuple[object, ...], Verdict] = {}
 memory.on_forgetting(ensured.clear)
+memory.on_forgetting(_verdicts.clear)
 
 
 @memory.by_value
@@ -72,42 +73,64 @@ def check_op(site: Site, signature: Signature, arguments: list[Argument]) -> Ver
 
 def _check(site: Site, signature: Signature, arguments: list[Argument]) -> Verdict:
     op = signature.op
-    result, parameters = signature.check(arguments)
-    if op.rule is not None:
-        result = _apply_rule(site, op, signature.declared, arguments, get_proper_type(result))
-        if names.UNKNOWN_CODE in site.checker.options.enabled_error_codes:
-            _report_loss(site, op, arguments, result)
-    return Verdict(exactness.simplify(site, result, op.name in exactness.MERGING_OPS), parameters)
+    # A function repeats its ops, and mypy goes over loops and rebindings more than once.
+    key = (site.function, signature, *map(_essence, arguments))
+    if (verdict := _verdicts.get(key)) is None:
+        verdict = signature.check(arguments)
+        if op.rule is not None:
+            verdict = _apply_rule(site, signature, arguments, verdict)
+        _verdicts[key] = verdict
+    if verdict.axis_order is not None:
+        site.fail(f"{op.name}: {verdict.axis_order}", names.AXIS_ORDER_CODE)
+    if op.rule is not None and names.UNKNOWN_CODE in site.checker.options.enabled_error_codes:
+        _report_loss(site, op, arguments, verdict.result)
+    result = exactness.simplify(site, verdict.result, op.name in exactness.MERGING_OPS)
+    return verdict if result is verdict.result else Verdict(result, verdict.parameters)
+
+
+def _essence(argument: Argument) -> tuple[object, ...]:
+    """What a verdict turns on. The value of a float is in its expression, and not in its type."""
+    name, position, typ, expression, is_repeated = argument
+    is_told = is_tensor(typ) or not _holds_floats(typ)
+    return name, position, typ, None if is_told else expression, is_repeated
+
+
+@memory.by_value
+def _holds_floats(typ: Type) -> bool:
+    return any(derives_from(part, "builtins.float") for part in walk(typ))
 
 
 def _apply_rule(
-    site: Site, op: Op, signature: CallableType, arguments: list[Argument], declared: ProperType
-) -> Type:
+    site: Site, signature: Signature, arguments: list[Argument], annotated: Verdict
+) -> Verdict:
+    op, declared = signature.op, get_proper_type(annotated.result)
     assert op.rule is not None
     try:
         guesses = combine(
-            [_read(site, op, signature, arguments, name) for name in op.rule_parameters]
+            [_read(site, op, signature.declared, arguments, name) for name in op.rule_parameters]
         )
     except Undecidable:
-        return declared
-    results, errors = [], []
+        return annotated
+    results, errors, axis_order = [], [], None
     for values in guesses:
         try:
             outcome = op.rule(*values)
         except Undecidable:
-            return _with_dtype_alone(site, op, values, declared)
+            return annotated._replace(result=_with_dtype_alone(site, op, values, declared))
         except MISFITS as error:
             errors.append(error)
         except (TypeError, ValueError, AttributeError, ArithmeticError):
-            return declared  # an argument of the wrong type, which mypy reports by itself
+            return annotated  # an argument of the wrong type, which mypy reports by itself
         else:
             results.append(_result_type(site, op, values, outcome, declared))
+            axis_order = axis_order or (outcome.axis_order if isinstance(outcome, Result) else None)
     if errors:
         is_count_open = any(argument.is_repeated for argument in arguments)
         if results or is_count_open or (len(guesses) > 1 and not _has_open_tensors(arguments)):
-            return declared
+            return annotated
         raise errors[0]
-    return functools.reduce(lambda a, b: site.types.merge(a, b) or declared, results)
+    result = functools.reduce(lambda a, b: site.types.merge(a, b) or declared, results)
+    return Verdict(result, annotated.parameters, axis_order)
 
 
 def _read(
@@ -141,11 +164,7 @@ def _result_type(
         return declared
     each = outcome if isinstance(outcome, list) else [outcome]
     results = [item if isinstance(item, Result) else Result(item) for item in each]
-    for result in results:
-        if result.axis_order is not None:
-            site.fail(f"{op.name}: {result.axis_order}", names.AXIS_ORDER_CODE)
-    if op.name in exactness.DIVIDING_OPS and isinstance(values[0], Operand) and results:
-        exactness.learn(site, values[0].shape, [result.shape for result in results])
+    exactness.learn(site, op.name, values[0], [result.shape for result in results])
     if not isinstance(outcome, list):
         return _tensor_type(site, results[0], declared)
     if isinstance(declared, TupleType):

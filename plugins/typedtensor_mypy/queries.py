@@ -144,6 +144,11 @@ def has_formula(typ: Type) -> bool:
     return any(map(is_formula, walk(typ)))
 
 
+@memory.by_identity
+def variables_in(typ: Type) -> list[TypeVarLikeType]:
+    return [part for part in walk(typ) if isinstance(part, TypeVarLikeType)]
+
+
 @memory.by_value
 def axis_names_in(typ: Type) -> frozenset[TypeVarLikeType]:
     return frozenset(filter(is_axis_name, walk(typ)))

@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from mypy.argmap import map_actuals_to_formals
 from mypy.errorcodes import OPERATOR
-from mypy.nodes import ARG_POS, CallExpr, ComparisonExpr, Expression, IndexExpr, MemberExpr, OpExpr
+from mypy.nodes import (
+    ARG_POS,
+    ARG_STAR,
+    ARG_STAR2,
+    CallExpr,
+    ComparisonExpr,
+    Expression,
+    IndexExpr,
+    MemberExpr,
+    OpExpr,
+)
 from mypy.plugin import FunctionSigContext, MethodSigContext
 from mypy.plugins.dataclasses import replace_function_sig_callback
 from mypy.types import (
@@ -39,7 +49,7 @@ def replace(site: Site, ctx: FunctionSigContext) -> CallableType:
 def op_function(site: Site, fullname: str, ctx: FunctionSigContext) -> CallableType:
     signature = ops.signature_of(site.types, fullname)
     arguments = site.arguments(signature.declared, ctx.args, signature.op.parameters)
-    result, parameters = ops.check_op(site, signature, arguments)
+    result, parameters, _ = ops.check_op(site, signature, arguments)
     return ctx.default_signature.copy_modified(arg_types=parameters, ret_type=result, variables=[])
 
 
@@ -50,7 +60,7 @@ def op_method(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
         return bound
     receiver = Argument(labels[0], 0, site.whole_receiver(ctx.type))
     arguments = site.arguments(signature.declared, [[], *ctx.args], labels)
-    result, parameters = ops.check_op(site, signature, [receiver, *arguments])
+    result, parameters, _ = ops.check_op(site, signature, [receiver, *arguments])
     return bound.copy_modified(arg_types=parameters[1:], ret_type=result, variables=[])
 
 
@@ -74,6 +84,8 @@ def update(site: Site, fullname: str, ctx: MethodSigContext) -> CallableType:
 def convolution_layer(site: Site, ctx: MethodSigContext) -> CallableType:
     if not isinstance(ctx.type, Instance) or len(ctx.args[0]) != 1:
         return ctx.default_signature
+    if site.is_one_of_several_layers:
+        return function(site, ctx)
     fields = field_types(ctx.type)
     options = [
         site.types.normalize(fields[n])
@@ -141,6 +153,12 @@ def _solved(
 ) -> CallableType:
     if not calls.is_relevant(site, signature):
         return signature
+    if site.is_one_of_several_layers:
+        return site.accepting(signature, calls.any_result(site, signature))
+    if _spreads_lambda_parameter(site):
+        return CallableType(
+            [ANY, ANY], [ARG_STAR, ARG_STAR2], [None, None], ANY, signature.fallback
+        )
     receiver = ctx.type if isinstance(ctx, MethodSigContext) else None
     receiver = receiver.partial_fallback if isinstance(receiver, TupleType) else receiver
     method = calls.Method(receiver, member) if isinstance(receiver, Instance) else None
@@ -151,6 +169,20 @@ def _solved(
         wrapped = recipes.record(site, "compose", [Argument("", 0, result)], {})
         return solved.copy_modified(ret_type=wrapped)
     return solved
+
+
+def _spreads_lambda_parameter(site: Site) -> bool:
+    """Whether this is `f(*pair, x)` in a lambda, while nothing is known of `pair` yet.
+
+    mypy would let `pair` fill every parameter, and find `x` one too many.
+    """
+    call = site.context
+    if not site.checker.expr_checker.in_lambda_expr or not isinstance(call, CallExpr):
+        return False
+    return any(
+        kind == ARG_STAR and not isinstance(site.infer(value), TupleType)
+        for value, kind in zip(call.args[:-1], call.arg_kinds, strict=False)
+    )
 
 
 def _mapped(site: Site, signature: CallableType, ctx: SignatureContext) -> list[list[Expression]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,6 +31,7 @@ from mypy.nodes import (
     StrExpr,
     TempNode,
     UnaryExpr,
+    Var,
 )
 from mypy.types import (
     CallableType,
@@ -53,6 +53,8 @@ from typedtensor_mypy.translation import Translator
 
 _Inferred = tuple[ProperType, dict[Expression, Type]]
 """The type of an expression, and those of its parts."""
+
+_ATOMS = (NameExpr, IntExpr, FloatExpr, StrExpr)
 
 _inferred_in_lambdas: dict[tuple[object, ...], _Inferred] = {}
 memory.on_forgetting(_inferred_in_lambdas.clear)
@@ -97,11 +99,13 @@ class Given:
         return argument
 
 
-@dataclass
 class Site:
-    checker: TypeChecker
-    context: Context
-    types: Translator
+    def __init__(self, checker: TypeChecker, context: Context, types: Translator) -> None:
+        self.checker = checker
+        self.context = context
+        self.types = types
+        self.function: Context = checker.scope.top_level_function() or checker.tree
+        """The outermost function around this place, or else the module."""
 
     @property
     def anything(self) -> Instance:
@@ -119,6 +123,14 @@ class Site:
         return self.checker.expr_checker.is_callee
 
     @property
+    def is_one_of_several_layers(self) -> bool:
+        """Whether this is `layer(x)` in a loop over a tuple, where each feeds the next."""
+        match self.context:
+            case CallExpr(callee=NameExpr(node=Var(is_index_var=True)) as layer):
+                return isinstance(self.infer(layer), UnionType)
+        return False
+
+    @property
     def in_tensor_module(self) -> bool:
         """Whether the module imports typedtensor. Elsewhere plain ints are left alone."""
         return _imports_library(self.checker.tree)
@@ -130,14 +142,14 @@ class Site:
     def infer_items(self, expression: Expression) -> ProperType:
         """Like `infer`, but a list, tuple or slice is typed item by item."""
         typ, found = self._infer(expression)
-        if is_tensor(typ):
+        if is_tensor(typ) or isinstance(expression, IntExpr | FloatExpr):
             return typ
         return Itemizer(self.checker, self.types, found).type_of(expression, typ)
 
     def _infer(self, expression: Expression) -> _Inferred:
         if isinstance(expression, TempNode):
             return get_proper_type(expression.type), {}
-        if isinstance(expression, NameExpr | IntExpr | FloatExpr | StrExpr):
+        if isinstance(expression, _ATOMS):
             # These have no parts and no errors to keep apart.
             typ = get_proper_type(self.checker.get_expression_type(expression))
             if not containers.is_joined(typ):

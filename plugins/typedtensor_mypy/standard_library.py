@@ -1,7 +1,15 @@
 """The types of `len`, `abs`, `sum`, `min`, `math.prod`, lists and dicts where they meet tensors."""
 
 from mypy.checkmember import analyze_member_access
-from mypy.nodes import CallExpr, Expression, IndexExpr, MemberExpr
+from mypy.nodes import (
+    ARG_POS,
+    CallExpr,
+    Expression,
+    IndexExpr,
+    LambdaExpr,
+    MemberExpr,
+    OperatorAssignmentStmt,
+)
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodSigContext
 from mypy.types import (
     CallableType,
@@ -17,9 +25,12 @@ from mypy.types import (
 from typedtensor.shapes.symbolic import UNKNOWN, Polynomial, is_known, product
 from typedtensor_mypy import containers, integers, trees
 from typedtensor_mypy.matching import is_sizes
-from typedtensor_mypy.queries import ANY, is_tensor, literal_of, members
+from typedtensor_mypy.queries import ANY, is_named, is_tensor, literal_of, members, mentions_tensor
 from typedtensor_mypy.sites import Site
 from typedtensor_mypy.translation import to_shape
+
+_ADDING_MANY = ("extend", "__iadd__")
+_ADDING = ("append", "insert", "__setitem__", *_ADDING_MANY)
 
 
 def length(site: Site, ctx: FunctionContext) -> Type:
@@ -32,11 +43,12 @@ def length(site: Site, ctx: FunctionContext) -> Type:
     return integers.sized(site, shape[0] if shape and is_known(shape[0]) else UNKNOWN)
 
 
-def absolute(site: Site, ctx: FunctionContext) -> Type:
-    value = _first_argument(ctx)
-    if not is_tensor(value):
+def as_op(name: str, site: Site, ctx: FunctionContext) -> Type:
+    """A builtin that, given a tensor, is the op of the same name."""
+    if not is_tensor(_first_argument(ctx)):
         return ctx.default_return_type
-    return site.call_with(site.reference("typedtensor.ops.abs"), [value])
+    given = [typ for types in ctx.arg_types for typ in types]
+    return site.call_with(site.reference(f"typedtensor.ops.{name}"), given)
 
 
 def total(site: Site, ctx: FunctionContext) -> Type:
@@ -99,16 +111,34 @@ def over_rows(site: Site, ctx: FunctionContext) -> Type:
     return result.copy_modified(args=[row(given[0], item)])
 
 
+def mapping(site: Site, ctx: FunctionSigContext) -> CallableType:
+    """`map`, whose function is called as the plugin calls any other."""
+    signature = ctx.default_signature
+    result = get_proper_type(signature.ret_type)
+    if not isinstance(site.context, CallExpr) or not isinstance(result, Instance):
+        return signature
+    if not site.in_tensor_module or set(site.context.arg_kinds) != {ARG_POS}:
+        return signature
+    function, *sources = site.context.args
+    if isinstance(function, LambdaExpr) or not mentions_tensor(site.infer(function)):
+        return signature
+    items = [site.checker.analyze_iterable_item_type(source)[1] for source in sources]
+    result = result.copy_modified(args=[site.call_with(function, items)])
+    return site.accepting(signature, result, everything=True)
+
+
 def container_method(site: Site, member: str, ctx: MethodSigContext) -> CallableType:
     signature, container = ctx.default_signature, ctx.type
     if not site.in_tensor_module or not isinstance(container, Instance):
         return signature
     if (receiver := _receiver(site)) is None:
         return signature
-    if member == "append" and ctx.args[0] and containers.holds_ours(container):
-        added = site.infer(ctx.args[0][0])
-        if containers.make_room(site.checker, site.types, receiver, container, added):
-            return site.accepting(signature, signature.ret_type, everything=True)
+    if member in _ADDING and ctx.args[-1] and containers.holds_ours(container):
+        added: Type = site.infer(ctx.args[-1][0])
+        if member in _ADDING_MANY:
+            added = added.args[0] if is_named(added, "builtins.list") else ANY
+        if widened := containers.make_room(site.checker, site.types, receiver, container, added):
+            return _same_method(site, member, container, widened, signature)
     if not containers.is_joined(container):
         return signature
     mended = containers.mend(site.checker, site.types, receiver)
@@ -122,6 +152,8 @@ def _first_argument(ctx: FunctionContext) -> ProperType:
 def _receiver(site: Site) -> Expression | None:
     match site.context:
         case CallExpr(callee=MemberExpr(expr=receiver)) | IndexExpr(base=receiver):
+            return receiver
+        case OperatorAssignmentStmt(lvalue=receiver):
             return receiver
     return site.context if isinstance(site.context, Expression) else None  # what a `for` runs over
 

@@ -55,10 +55,12 @@ class NotReady(Exception):
     """A class of the library is not loaded, or not analysed yet."""
 
 
+@memory.by_identity
 def symbol_for(variable: TypeVarLikeType) -> Symbol:
     return Symbol(_key(variable), variable.name, variable)
 
 
+@memory.by_identity
 def rest_for(variable: TypeVarLikeType) -> Rest:
     return Rest(_key(variable), variable.name, variable)
 

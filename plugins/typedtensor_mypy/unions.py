@@ -2,16 +2,16 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from mypy.types import ProperType, UnionType, get_proper_type
 
 from typedtensor.shapes.errors import TypedTensorError
-from typedtensor_mypy import exactness
+from typedtensor_mypy import exactness, names
 from typedtensor_mypy.queries import ANY, is_tensor, members
 from typedtensor_mypy.sites import Argument, Site
-from typedtensor_mypy.translation import Translator
+from typedtensor_mypy.translation import Translator, is_any
 
 Verdict = TypeVar("Verdict")
 
@@ -58,11 +58,25 @@ def for_each_case(
     return verdicts
 
 
-def _cases(types: Translator, typ: ProperType) -> list[ProperType]:
+def vaguest(types: Translator, typ: ProperType) -> ProperType | None:
+    """The one of several tensors that stands for them all, as `(B, ?)` does for `(B, D)`."""
     tensors = [member for member in members(typ) if is_tensor(member)]
-    if len(tensors) < 2 or len(tensors) < len(members(typ)):
+    others = [member for member in members(typ) if not is_tensor(member)]
+    if not tensors or not all(map(is_any, others)):
+        return None
+    merged = types.instance(names.TENSOR, ANY, ANY) if others else _merged(types, tensors)
+    return merged if others or merged in tensors else None
+
+
+def _cases(types: Translator, typ: ProperType) -> list[ProperType]:
+    options = members(typ)
+    if len(options) > 1 and (vague := vaguest(types, typ)) is not None:
+        return [vague]
+    if len(options) < 2 or not all(map(is_tensor, options)):
         return [typ]
-    if len(tensors) == 2:
-        return list(tensors)
     # mypy follows a loop for a few passes only, so a longer union is not all that can happen.
-    return [functools.reduce(lambda a, b: get_proper_type(types.merge(a, b)) or ANY, members(typ))]
+    return options if len(options) == 2 else [_merged(types, options)]
+
+
+def _merged(types: Translator, tensors: Sequence[ProperType]) -> ProperType:
+    return functools.reduce(lambda a, b: get_proper_type(types.merge(a, b)) or ANY, tensors)

@@ -32,6 +32,7 @@ from typedtensor.shapes.symbolic import (
     UNKNOWN,
     UNKNOWN_AXES,
     Dim,
+    Polynomial,
     Rest,
     Shape,
     Symbol,
@@ -164,6 +165,8 @@ class Bindings:
 
     def _solve_arithmetic(self, axes: _Axes) -> bool:
         """Binds a variable that is the only one left in a linear formula, as H in `4*H == 20`."""
+        if all(as_atom(dim) or not isinstance(dim, Polynomial) for dim in axes.declared):
+            return False
         for _, declared, actual in _align(axes.declared, axes.actual):
             unbound = [name for name in symbols_in(declared) if self._value_of(name) is UNKNOWN]
             if len(unbound) != 1 or not is_known(actual[0]):
@@ -186,6 +189,8 @@ class Bindings:
 
     def _check_shape(self, axes: _Axes) -> None:
         name, actual, declared = axes.name, axes.actual, axes.declared
+        if self.shape(declared) == actual and UNKNOWN_AXES not in actual:
+            return
         if not _ranks_agree(declared, actual):
             least = "" if rest_index(declared) is None else "at least "
             raise ShapeError(

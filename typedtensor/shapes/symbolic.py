@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn, TypeAlias
+
+_KEY = operator.attrgetter("key")
 
 
 class Undecidable(Exception):
@@ -131,25 +134,28 @@ class Polynomial(Symbolic):
     terms: tuple[tuple[Monomial, int], ...]
 
     def __add__(self, other: Dim) -> Dim:
-        if not is_known(other):
+        if isinstance(other, int):
+            *leading, (last, constant) = self.terms
+            terms, constant = (self.terms, other) if last else (tuple(leading), constant + other)
+            return Polynomial((*terms, ((), constant)) if constant else terms)
+        if not isinstance(other, Polynomial):
             return UNKNOWN
-        if isinstance(other, int) and not other:
-            return self
         total = dict(self.terms)
-        for monomial, coefficient in terms_of(other).items():
+        for monomial, coefficient in other.terms:
             total[monomial] = total.get(monomial, 0) + coefficient
         return from_terms(total)
 
     def __mul__(self, other: Dim) -> Dim:
-        if not is_known(other):
+        if isinstance(other, int):
+            if other in (0, 1):
+                return self if other else 0
+            return Polynomial(tuple([(monomial, n * other) for monomial, n in self.terms]))
+        if not isinstance(other, Polynomial):
             return UNKNOWN
-        if isinstance(other, int) and other:
-            scaled = [(monomial, factor * other) for monomial, factor in self.terms]
-            return self if other == 1 else Polynomial(tuple(scaled))
         total: dict[Monomial, int] = {}
         for left, left_coefficient in self.terms:
-            for right, right_coefficient in terms_of(other).items():
-                monomial = tuple(sorted(left + right, key=lambda atom: atom.key))
+            for right, right_coefficient in other.terms:
+                monomial = tuple(sorted(left + right, key=_KEY))
                 total[monomial] = total.get(monomial, 0) + left_coefficient * right_coefficient
         return from_terms(total)
 
@@ -200,6 +206,8 @@ def terms_of(dim: Dim) -> Terms:
 
 def from_terms(terms: Terms) -> Dim:
     kept = [term for term in terms.items() if term[1]]
+    if len(kept) == 1 and kept[0][0]:
+        return Polynomial((kept[0],))
     if not any(monomial for monomial, _ in kept):
         return terms.get((), 0)
     kept.sort(key=lambda term: (-len(term[0]), [atom.key for atom in term[0]]))
@@ -218,6 +226,8 @@ def atoms_in(dim: Dim) -> Iterator[Atom]:
 
 
 def symbols_in(dim: Dim) -> list[Symbol]:
+    if isinstance(atom := as_atom(dim), Symbol):
+        return [atom]
     return list(dict.fromkeys(atom for atom in atoms_in(dim) if isinstance(atom, Symbol)))
 
 
@@ -232,6 +242,8 @@ def substitute(dim: Dim, value_of: Callable[[Symbol], Dim]) -> Dim:
         divisor = substitute(atom.denominator, value_of)
         return UNKNOWN if divisor == 0 else substitute(atom.numerator, value_of) // divisor
 
+    if (atom := as_atom(dim)) is not None:
+        return evaluate(atom)
     return total(product(map(evaluate, monomial)) * factor for monomial, factor in dim.terms)
 
 
@@ -254,7 +266,7 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 def provably_less(a: Dim, b: Dim) -> bool:
     """Whether `a < b` whatever sizes the symbols stand for."""
-    if isinstance(a, Polynomial) and a.terms[0][1] > 0 and isinstance(b, int):
+    if a == b or (isinstance(a, Polynomial) and a.terms[0][1] > 0 and isinstance(b, int)):
         return False
     gap = b - a
     if isinstance(gap, Polynomial):
@@ -278,8 +290,16 @@ def equal_if_exact(a: Dim, b: Dim) -> bool:
     return any(isinstance(atom, Quotient) for atom in atoms_in(gap)) and _as_fraction(gap)[0] == 0
 
 
+def quotient_if_exact(a: Dim, b: Dim) -> Dim | None:
+    """Like `exact_quotient`, but no division in `a` or `b` has a remainder."""
+    (a_top, a_bottom), (b_top, b_bottom) = _as_fraction(a), _as_fraction(b)
+    return exact_quotient(a_top * b_bottom, b_top * a_bottom) if b_top != 0 else None
+
+
 def exact_quotient(a: Dim, b: Dim) -> Dim | None:
     """`a / b` if `b` divides `a` as a polynomial does, and otherwise None."""
+    if a == b:
+        return 1
     leading, leading_factor = next(iter(terms_of(b).items()))
     result: Dim = 0
     while a != 0:

@@ -1,6 +1,7 @@
 """Rules for the ops that give the same elements another shape."""
 
 from collections import Counter
+from itertools import takewhile
 
 from typedtensor.shapes.errors import ShapeError
 from typedtensor.shapes.operand import Operand, Result, count_axes
@@ -21,6 +22,7 @@ from typedtensor.shapes.symbolic import (
     Shape,
     Symbol,
     Undecidable,
+    as_atom,
     atoms_in,
     equal_if_exact,
     exact_quotient,
@@ -30,9 +32,13 @@ from typedtensor.shapes.symbolic import (
     may_equal,
     product,
     provably_less,
+    quotient_if_exact,
     rest_index,
     symbols_in,
 )
+
+_Sides = tuple[list[Dim], list[Dim]]
+"""The axes on one side of a dim, before a reshape and after it."""
 
 
 def reshape(x: Operand, shape: Dim | Shape) -> Result:
@@ -63,7 +69,9 @@ def resolved_shape(x: Operand, shape: Shape) -> Shape:
             f"needs a multiple of {given_count}"
         )
     have_same_runs = _runs(x.shape) == _runs(given)
-    return replaced(shape, shape.index(-1), count // given_count if have_same_runs else UNKNOWN)
+    return replaced(
+        shape, shape.index(-1), _left(count, given_count) if have_same_runs else UNKNOWN
+    )
 
 
 def flatten(x: Operand) -> Shape:
@@ -138,6 +146,15 @@ def moved_order(x: Operand, source: Dim | Shape, destination: Dim | Shape) -> tu
     return tuple(order)
 
 
+def _left(count: Dim, given: Dim) -> Dim:
+    """The size that -1 stands for. It is `T` where `(T, D)` becomes `(-1, H, D // H)`."""
+    size = count // given
+    if isinstance(size, Polynomial) and exact_quotient(count, given) is None:
+        exact = quotient_if_exact(count, given)
+        return size if exact is None else exact
+    return size
+
+
 def _runs(shape: Shape) -> list[Rest]:
     return [dim for dim in shape if isinstance(dim, Rest)]
 
@@ -145,16 +162,35 @@ def _runs(shape: Shape) -> list[Rest]:
 def _scrambling(source: Shape, target: Shape) -> str | None:
     """Why a reshape is almost surely a transpose by mistake, if it is."""
     before, after = ([dim for dim in shape if dim != 1] for shape in (source, target))
-    if before != after and Counter(before) == Counter(after) and UNKNOWN not in before:
+    if _is_one_split(before, after):
+        return None
+    if Counter(before) == Counter(after) and UNKNOWN not in before:
         fault = "reorders the sizes but not the elements"
     elif moved := [dim for dim in _named_factors(before) if _moves(dim, before, after)]:
         fault = f"moves {moved[0]} past other axes, which scrambles the elements"
     else:
         return None
-    return (
-        f"going from {format_shape(source)} to {format_shape(target)} {fault}. Move axes with "
-        ".transpose or rearrange, or write x.flatten().reshape(...) if this is meant"
+    is_baked = isinstance(after[0], int) and isinstance(before[0], Polynomial)
+    repair = (
+        f"If {after[0]} stands for {before[0]}, write x.shape[0]"
+        if is_baked and before[0] not in after
+        else "Move axes with .transpose or rearrange"
     )
+    return (
+        f"going from {format_shape(source)} to {format_shape(target)} {fault}. "
+        f"{repair}, or write x.flatten().reshape(...) if this is meant"
+    )
+
+
+def _is_one_split(before: list[Dim], after: list[Dim]) -> bool:
+    """Whether just one axis is split, or one run of axes merged, as in most reshapes."""
+
+    def shared(a: list[Dim], b: list[Dim]) -> int:
+        pairs = takewhile(lambda pair: pair[0] == pair[1], zip(a, b, strict=False))
+        return len(list(pairs))
+
+    kept = shared(before, after) + shared(before[::-1], after[::-1])
+    return kept >= min(len(before), len(after)) - 1 and UNKNOWN not in before + after
 
 
 def _named_factors(shape: list[Dim]) -> list[Polynomial]:
@@ -172,7 +208,7 @@ def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
         return False
     old, new = _holder(factor, source), _holder(factor, target)
     if old is None or new is None:
-        return False
+        return _is_torn(factor, source, target) or _is_torn(factor, target, source)
     (old_at, old_slack), (new_at, new_slack) = old, new
     divided = {
         name
@@ -182,6 +218,8 @@ def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
         for name in symbols_in(from_atom(atom))
     }
     sides = ((source[:old_at], target[:new_at]), (source[old_at + 1 :], target[new_at + 1 :]))
+    if old_slack == 1 and new_slack == 1 and _passes_unknown(*sides):
+        return True
     for old_side, new_side in sides:
         a, b = product(old_side), product(new_side)
         if not is_known(a) or not is_known(b) or a == 0 or b == 0:
@@ -191,6 +229,45 @@ def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
         if not _may_divide(a, b * new_slack, divided) or not _may_divide(b, a * old_slack, divided):
             return True
     return False
+
+
+def _passes_unknown(left: _Sides, right: _Sides) -> bool:
+    """Whether a dim stays put only if a size that is not known, such as `heads: int`, is 1.
+
+    That size must have somewhere to go on the dim's other side. If not, it has to be 1.
+    """
+
+    def has_extra(more: list[Dim], fewer: list[Dim]) -> bool:
+        known = [dim for dim in more if dim is not UNKNOWN]
+        is_comparable = len(known) < len(more) and is_known(product(known + fewer))
+        return is_comparable and product(known) == product(fewer)
+
+    def is_open(old: list[Dim], new: list[Dim]) -> bool:
+        return UNKNOWN in old + new or product(old) != product(new)
+
+    return any(
+        (has_extra(old, new) or has_extra(new, old)) and is_open(*other)
+        for (old, new), other in ((left, right), (right, left))
+    )
+
+
+def _is_torn(dim: Polynomial, whole: list[Dim], split: list[Dim]) -> bool:
+    """Whether `W // P` lies outside the place of `W`, as when patches are cut with no transpose."""
+    parts = [
+        at
+        for at, part in enumerate(split)
+        if isinstance(atom := as_atom(part), Quotient)
+        and atom.numerator == dim
+        and atom.denominator in split
+    ]
+    if whole.count(dim) != 1 or len(parts) != 1:
+        return False
+    at, part_at = whole.index(dim), parts[0]
+    sides = ((whole[:at], split[:part_at]), (whole[at + 1 :], split[part_at + 1 :]))
+    counts = [(product(old), product(new)) for old, new in sides]
+    return any(
+        is_known(a * b) and a != 0 and quotient_if_exact(a, b) not in (None, 1) for a, b in counts
+    )
 
 
 def _holder(factor: Polynomial, shape: list[Dim]) -> tuple[int, Dim] | None:
