@@ -6,7 +6,9 @@ on them. No other division is trusted: `2 * (W // 2)` after a pooling is not `W`
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mypy.nodes import Context
@@ -38,35 +40,37 @@ Verdict = TypeVar("Verdict")
 
 _DIVIDING_OPS = frozenset({"reshape", "split", "rearrange"})
 MERGING_OPS = frozenset({"reshape", "rearrange", "repeat", "tile"})
-_CUTTING_OPS = frozenset({"getitem", "arange"})
 _SHRINKING_OPS = frozenset({"conv2d", "max_pool", "avg_pool"})
 
-_exact: dict[Context, frozenset[Quotient]] = {}
-_is_cut: dict[tuple[Context, Quotient], bool] = {}
-"""Whether only slices and ranges have halved a size in a function, and no window has."""
-memory.on_forgetting(_exact.clear)
-memory.on_forgetting(_is_cut.clear)
+
+@dataclass
+class _Divisions:
+    """What one function has shown so far."""
+
+    exact: frozenset[Quotient] = frozenset()
+    sliced: set[Quotient] = field(default_factory=set)
+    """The halves of the last axes whose greater half was sliced off."""
+    counted: set[Quotient] = field(default_factory=set)
+    """The halves that `arange` has counted up to."""
+    shrunk: set[Quotient] = field(default_factory=set)
+    """The divisions that a convolution or a pooling made."""
+
+
+_divisions: defaultdict[Context, _Divisions] = defaultdict(_Divisions)
+memory.on_forgetting(_divisions.clear)
 
 
 def learn(site: Site, op: str, source: object, parts: list[Shape]) -> None:
     """Notes what the results of an op, and its first argument, tell about divisions."""
+    known = _divisions[site.function]
     if op in _DIVIDING_OPS and isinstance(source, Operand) and parts:
-        _learn_exact(site, source.shape, parts)
-    elif op in _CUTTING_OPS:
-        for half in filter(None, map(_half_below, parts[0][-1:])):
-            _is_cut.setdefault((site.function, half), True)
+        known.exact |= _exact_in_split(source.shape, parts)
+    elif op == "getitem":
+        known.sliced.update(filter(None, map(_half_below, parts[0][-1:])))
+    elif op == "arange":
+        known.counted |= {half for half in _rounded_down(parts[0]) if half.denominator == 2}
     elif op in _SHRINKING_OPS:
-        for dim in parts[0]:
-            if isinstance(half := _half_below(dim) or as_atom(dim), Quotient):
-                _is_cut[site.function, half] = False
-
-
-def _learn_exact(site: Site, source: Shape, parts: list[Shape]) -> None:
-    """Notes the divisions that must be exact for `parts` to hold just the elements of `source`."""
-    difference = product(source) - total(map(product, parts))
-    if quotients := {atom for atom in atoms_in(difference) if isinstance(atom, Quotient)}:
-        inherited = set(atoms_in(product(source))) & set(atoms_in(product(parts[0])))
-        _trust(site, quotients - inherited)
+        known.shrunk |= _rounded_down(parts[0])
 
 
 def simplify(site: Site, typ: Type, merges_axes: bool = False) -> ProperType:
@@ -77,7 +81,7 @@ def simplify(site: Site, typ: Type, merges_axes: bool = False) -> ProperType:
     """
     if not _has_division(typ):
         return get_proper_type(typ)
-    return _simplify(site.types, site.function, typ, _known(site), merges_axes)
+    return _simplify(site.types, site.function, typ, _divisions[site.function].exact, merges_axes)
 
 
 def retry(
@@ -86,15 +90,16 @@ def retry(
     """Checks a call, and once more if only a remainder stands in its way.
 
     The call then raises unless that division is exact, so it is taken as exact. Two kinds are given
-    this trust: a division by a symbol, and the slicing of a last axis in halves, as in rotary
+    this trust: a division by a symbol, and the halves that slices or `arange` give in rotary
     embeddings. A half that a convolution or a pooling gave is not: that is an odd width.
     """
-    exact = _known(site)
+    known = _divisions[site.function]
+    exact = known.exact
     try:
         return check(_simplified(site, arguments, exact, False) if exact else arguments)
     except ShapeError as error:
-        lesser = filter(None, (_lesser_half(argument.type) for argument in arguments))
-        halves = {half for half in lesser if _is_cut.get((site.function, half))}
+        meeting = {_lesser_half(argument.type) for argument in arguments}
+        halves = (known.counted | {half for half in known.sliced if half in meeting}) - known.shrunk
         trusting = _simplified(site, arguments, exact | halves, True)
         if trusting == arguments:
             raise
@@ -102,16 +107,20 @@ def retry(
             verdict = check(trusting)
         except ShapeError:
             raise error from None
-    _trust(site, halves)
+    known.exact |= halves
     return verdict
 
 
-def _known(site: Site) -> frozenset[Quotient]:
-    return _exact.get(site.function, frozenset())
+def _exact_in_split(source: Shape, parts: list[Shape]) -> set[Quotient]:
+    """The divisions that must be exact for `parts` to hold just the elements of `source`."""
+    difference = product(source) - total(map(product, parts))
+    quotients = {atom for atom in atoms_in(difference) if isinstance(atom, Quotient)}
+    return quotients - (set(atoms_in(product(source))) & set(atoms_in(product(parts[0]))))
 
 
-def _trust(site: Site, divisions: set[Quotient]) -> None:
-    _exact[site.function] = _known(site) | divisions
+def _rounded_down(shape: Shape) -> set[Quotient]:
+    atoms = (_half_below(dim) or as_atom(dim) for dim in shape)
+    return {atom for atom in atoms if isinstance(atom, Quotient)}
 
 
 @memory.by_value
@@ -148,6 +157,10 @@ def _cancel(dim: Dim, exact: frozenset[Quotient], merges_axes: bool) -> Dim:
     for monomial, factor in dim.terms:
         term = from_terms({monomial: factor})
         for atom in monomial:
+            if (half := _half_below(from_atom(atom))) in exact and half is not None:
+                rest = from_terms({tuple(a for a in monomial if a != atom): factor})
+                lesser = product([from_atom(half)] * monomial.count(atom))
+                return _cancel(dim - term + rest * lesser, exact, merges_axes)
             if isinstance(atom, Quotient) and (atom in exact or (merges_axes and _is_split(atom))):
                 divisor = atom.denominator
                 shared = math.gcd(factor, divisor) if isinstance(divisor, int) else divisor

@@ -211,13 +211,15 @@ class Bindings:
                 wanted = f"{dim} is {expected[0]}{self._source(dim, name)}"
             if str(expected) == str((dim,)):
                 wanted = f"must be {dim}{self._source(dim, name)}"
-            elif self._was_solved_from(dim, name):
+            elif self._was_solved_from(dim, axes):
                 wanted = f"must be of the form {dim}"
             raise ShapeError(f"{found}, but {wanted}{self._repair(axes)}")
 
-    def _was_solved_from(self, dim: Dim, name: str) -> bool:
+    def _was_solved_from(self, dim: Dim, axes: _Axes) -> bool:
         names = symbols_in(dim)
-        return as_atom(dim) is None and len(names) == 1 and self._sources.get(names[0]) == name
+        if len(names) != 1 or from_atom(names[0]) in axes.declared:
+            return False
+        return self._sources.get(names[0]) == axes.name
 
     def _source(self, declared: Dim, name: str) -> str:
         """Where the variables of `declared` got their values.
@@ -234,7 +236,7 @@ class Bindings:
         expected, actual = self.shape(axes.declared), axes.actual
         if axes.is_int or not all(is_known(dim) or isinstance(dim, Rest) for dim in expected):
             return ""
-        if any(self._was_solved_from(dim, axes.name) for dim in axes.declared):
+        if any(self._was_solved_from(dim, axes) for dim in axes.declared):
             return ""
         order = _reordering(actual, expected)
         if order is not None:

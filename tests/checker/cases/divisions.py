@@ -55,3 +55,14 @@ def odd_last_axis(
 
 def baked_batch(x: Tensor[tuple[B, L[16], L[64]], Float32]) -> None:
     x.reshape((32, -1))  # E: tensor-axis-order: If 32 stands for B, write x.shape[0]
+
+
+def doubled_angles(x: Tensor[tuple[T, K], Float32]) -> Tensor[tuple[T, K], Float32]:
+    t, k = x.shape
+    angles = tt.outer(tt.arange(t, dtype=Float32), tt.arange(0, k, 2, dtype=Float32))
+    return x * tt.concat((angles, angles), axis=-1).cos()
+
+
+def doubled_slice(x: Tensor[tuple[C, W], Float32]) -> None:
+    x + x[:, ::2].repeat(2, axis=-1)  # E: tensor-shape
+    x + x[:, 1::2].repeat(2, axis=-1)  # E: tensor-shape

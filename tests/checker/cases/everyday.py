@@ -127,6 +127,7 @@ def join(a: Tensor[tuple[N], F], b: Tensor[tuple[D], F]) -> Tensor[tuple[Add[N, 
 def subscripted(x: Vector[L[2]]) -> None:
     assert_type(Gate[L[3]](tt.zeros((3, 6))), Gate[L[3]])
     Gate[L[3]](tt.zeros((3, 5)))  # E: tensor-shape: weight, axis 1 is 5
+    Gate(tt.zeros((3, 5)))  # E: tensor-shape: weight, axis 1 is 5, but 2*D is 6
     assert_type([join][0](x, x), Vector[L[4]])
     [join][0](x, x.astype(Float64))  # E: tensor-dtype
 
