@@ -50,6 +50,12 @@ from typedtensor_mypy.queries import (
     members,
 )
 
+_DTYPES = {
+    names.DTYPES + name: dtype
+    for name, dtype in vars(dtypes).items()
+    if isinstance(dtype, type) and issubclass(dtype, DType)
+}
+
 
 class NotReady(Exception):
     """A class of the library is not loaded, or not analysed yet."""
@@ -115,7 +121,8 @@ class Translator:
         self._dtype_origins: dict[type[DType], ProperType] = {}
 
     def instance(self, fullname: str, *args: Type) -> Instance:
-        return Instance(self._class(fullname), args)
+        bare = self._bare(fullname)
+        return Instance(bare.type, args) if args else bare
 
     def tuple_of(self, items: Iterable[Type]) -> TupleType:
         return TupleType(list(items), self.instance(names.TUPLE, ANY))
@@ -156,8 +163,7 @@ class Translator:
     def to_dtype(self, typ: Type) -> type[DType]:
         typ = get_proper_type(typ)
         if isinstance(typ, Instance):
-            is_ours = typ.type.fullname.startswith(names.DTYPES)
-            return getattr(dtypes, typ.type.name, UnknownDType) if is_ours else UnknownDType
+            return _DTYPES.get(typ.type.fullname, UnknownDType)
         if isinstance(typ, TypeVarType):
             dtype = dtype_variable(typ.name, self.dtype_bound(typ), _key(typ))
         elif isinstance(typ, UnionType):
@@ -237,11 +243,11 @@ class Translator:
         return None
 
     @memory.by_value
-    def _class(self, fullname: str) -> TypeInfo:
+    def _bare(self, fullname: str) -> Instance:
         symbol = self.lookup(fullname)
         if symbol is None or not isinstance(symbol.node, TypeInfo):
             raise NotReady(fullname)
-        return symbol.node
+        return Instance(symbol.node, ())
 
     def _formula(self, operation: str, left: Type, right: Type) -> Type:
         return self.instance(names.STATIC + operation, left, right)

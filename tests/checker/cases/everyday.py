@@ -40,7 +40,7 @@ class MLP(Generic[D, H, C]):
     def over_a_tuple(self, x: Matrix[B, D]) -> Matrix[B, C]:
         for layer in (self.first, nn.relu, self.second, tt.tanh):
             x = layer(x)
-        return self.last(x)
+        return tt.ensure(self.last(x), Matrix[B, C])
 
     def over_equal_layers(self, x: Matrix[B, D]) -> None:
         for layer in (self.second, self.second):
