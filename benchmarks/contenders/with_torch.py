@@ -51,7 +51,8 @@ def _channels_second(program: str, x: Tensor) -> Tensor:
     """PyTorch's order of axes, over the channels-last memory that it is quickest on."""
     if program not in ("convolution", "cnn_step", "resnet18") or x.ndim != 4:
         return x
-    x = x.permute(3, 2, 0, 1) if x.shape[0] == x.shape[1] else x.permute(0, 3, 1, 2)
+    is_kernel = x.shape[0] == x.shape[1] <= 7
+    x = x.permute(3, 2, 0, 1) if is_kernel else x.permute(0, 3, 1, 2)
     return x.contiguous(memory_format=torch.channels_last)
 
 

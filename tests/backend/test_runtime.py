@@ -14,7 +14,7 @@ import pytest
 
 import typedtensor as tt
 from typedtensor.backends import disk_cache
-from typedtensor.backends.cpu import memory
+from typedtensor.backends.cpu import memory, threads
 
 ROOT = Path(__file__).parents[2]
 
@@ -54,8 +54,8 @@ def test_several_threads_may_be_the_first_to_use_it():
             lambda: (tt.io.save, tt.callback),
         ]
         start = threading.Barrier(len(uses))
-        with ThreadPoolExecutor(len(uses)) as threads:
-            list(threads.map(lambda use: (start.wait(), use()), uses))
+        with ThreadPoolExecutor(len(uses)) as callers:
+            list(callers.map(lambda use: (start.wait(), use()), uses))
     """
     for _ in range(3):
         python(source)
@@ -72,8 +72,8 @@ def test_many_threads_share_one_compiled_function():
     def run(array):
         return {function(tt.asarray(array)).numpy().tobytes() for _ in range(100)}
 
-    with ThreadPoolExecutor(8) as threads:
-        for array, results in zip(arrays, threads.map(run, arrays), strict=True):
+    with ThreadPoolExecutor(8) as callers:
+        for array, results in zip(arrays, callers.map(run, arrays), strict=True):
             assert results == {((array @ array.T).sum(1) + array.max()).tobytes()}
 
 
@@ -233,3 +233,11 @@ def test_sizes_that_take_turns_keep_their_blocks():
     small.lease()
     large.lease()
     assert len(small.idle) == len(large.idle) == 1
+
+
+def test_the_thread_count_keeps_to_a_containers_quota(tmp_path):
+    limit = tmp_path / "cpu.max"
+    unlimited = threads._usable_cores(limit)
+    for text, expected in ("max 100000", unlimited), ("50000 100000", 1), ("9999 1", unlimited):
+        limit.write_text(text)
+        assert threads._usable_cores(limit) == expected

@@ -17,6 +17,7 @@ _ELEMENTS_PER_CHUNK = 1 << 14
 _ROWS_PER_CHUNK = 8
 """Of a sum down columns. Reading more rows at once would outrun the hardware's prefetcher."""
 
+_WIDEST_UNSPLIT_ROW = 256
 _PRODUCT_DEPTH_PER_CHUNK = 2048
 _ENOUGH_ROWS = 8
 _ENOUGH_PRODUCTS = 1 << 15
@@ -78,6 +79,10 @@ def _depth_of_chunk(kernel: Kernel) -> int | None:
     if kernel.is_product:
         return _PRODUCT_DEPTH_PER_CHUNK if results < _ENOUGH_PRODUCTS else None
     rank = len(kernel.outer)
-    if any(1 in load.view.strides[:rank] and not load.view.repeats for load in kernel.loads):
-        return max(_ROWS_PER_CHUNK, _ELEMENTS_PER_CHUNK // results)
+    for view in [load.view for load in kernel.loads if not load.view.repeats]:
+        if 1 in view.strides[:rank]:
+            # Many small matrices are each read while in cache, and give the threads enough to do.
+            width = view.shape[view.strides.index(1)]
+            is_batched = width <= _WIDEST_UNSPLIT_ROW and results >= _ENOUGH_ROWS * width
+            return None if is_batched else max(_ROWS_PER_CHUNK, _ELEMENTS_PER_CHUNK // results)
     return _ELEMENTS_PER_CHUNK if results < _ENOUGH_ROWS else None

@@ -26,8 +26,8 @@ DONE, FAILED, PAUSED, FIRST_HOST_CALL = range(4)
 
 # A step, by byte offset, and then the operands of a kernel.
 STEP_KIND, STEP_LENGTH, STEP_OPERANDS = range(0, 3 * WORD, WORD)
-STEP_NUMBER, STEP_CODE, STEP_UNITS, STEP_TASKS, STEP_CYCLES, STEP_WORDS = range(
-    STEP_OPERANDS, 8 * WORD, WORD
+STEP_NUMBER, STEP_CODE, STEP_UNITS, STEP_THREADS, STEP_TASKS, STEP_CYCLES, STEP_WORDS = range(
+    STEP_OPERANDS, 9 * WORD, WORD
 )
 
 # The kinds of step, with their operands. All but END have three or more.
@@ -42,13 +42,11 @@ SWAP = 7  # two slots
 END = 8
 
 # The pool, by byte offset. The records of its threads follow; the first is the caller's.
-EPOCH, JOB_STEP, JOB_SLOTS, THREADS, IS_CLOSED, CALLER_CPU, GET_CPU, YIELD = range(
-    0, 8 * WORD, WORD
-)
+JOB_STEP, JOB_SLOTS, JOB_THREADS, IS_CLOSED, CALLER_CPU, GET_CPU, YIELD = range(0, 7 * WORD, WORD)
 IS_BUSY, TASKS_DONE, FIRST_THREAD = range(LINE, 4 * LINE, LINE)
 
 # A thread's record, by byte offset.
-TASKS_LEFT, IS_ASLEEP, LOCK, SCRATCH = range(0, 4 * WORD, WORD)
+EPOCH, TASKS_LEFT, IS_ASLEEP, LOCK, SCRATCH = range(0, 5 * WORD, WORD)
 
 _SPINS_BEFORE_YIELD = 1000
 _SPINS_BEFORE_SLEEP = 10_000
@@ -163,10 +161,10 @@ _native = njit(nogil=True, cache=_can_cache(), error_model="numpy", _nrt=False)
 @_native
 def _take_tasks(pool: int, thread: int, scratch: int) -> None:
     """Runs this thread's tasks, and then any that the others have not begun."""
-    threads = _read(pool + THREADS)
+    owners = _read(pool + JOB_THREADS)
     done = 0
-    for turn in range(threads):
-        owner = (thread + turn) % threads
+    for turn in range(owners):
+        owner = (thread + turn) % owners
         counter = pool + FIRST_THREAD + LINE * owner + TASKS_LEFT
         while _read(counter) > 0:
             left = _fetch_and_add(counter, -1)
@@ -175,8 +173,8 @@ def _take_tasks(pool: int, thread: int, scratch: int) -> None:
             # The job is read only now: it cannot change while a claimed task is unfinished.
             step = _read(pool + JOB_STEP)
             units, tasks = _read(step + STEP_UNITS), _read(step + STEP_TASKS)
-            task = (owner + 1) * tasks - left
-            first, last = units * task // (tasks * threads), units * (task + 1) // (tasks * threads)
+            task, count = (owner + 1) * tasks - left, tasks * _read(step + STEP_THREADS)
+            first, last = units * task // count, units * (task + 1) // count
             if first < last:
                 code, slots = _read(step + STEP_CODE), _read(pool + JOB_SLOTS)
                 _call_kernel(code, step + STEP_WORDS, slots, first, last, scratch)
@@ -202,24 +200,25 @@ def _spin(pool: int, spins: int) -> int:
 
 
 @_native
-def wake_workers(pool: int) -> None:
-    _fetch_and_add(pool + EPOCH, 1)
-    for thread in range(1, _read(pool + THREADS)):
+def wake_workers(pool: int, threads: int) -> None:
+    for thread in range(1, threads):
         record = pool + FIRST_THREAD + LINE * thread
+        _fetch_and_add(record + EPOCH, 1)
         if _read(record + IS_ASLEEP) and _swap(record + IS_ASLEEP, 0):
             _release(_read(record + LOCK))
 
 
 @_native
 def _share(pool: int, step: int, slots: int, scratch: int) -> None:
-    threads, tasks = _read(pool + THREADS), _read(step + STEP_TASKS)
+    threads, tasks = _read(step + STEP_THREADS), _read(step + STEP_TASKS)
     _write(pool + TASKS_DONE, 0)
     _write(pool + JOB_STEP, step)
     _write(pool + JOB_SLOTS, slots)
+    _write(pool + JOB_THREADS, threads)
     _write(pool + CALLER_CPU, _ask_system(pool + GET_CPU))
     for thread in range(threads):
         _write(pool + FIRST_THREAD + LINE * thread + TASKS_LEFT, tasks)
-    wake_workers(pool)
+    wake_workers(pool, threads)
     _take_tasks(pool, 0, scratch)
     spins = 0
     while _read(pool + TASKS_DONE) < threads * tasks:
@@ -229,7 +228,7 @@ def _share(pool: int, step: int, slots: int, scratch: int) -> None:
 @_native
 def _run_kernel(pool: int, step: int, slots: int, scratch: int) -> None:
     # A second caller does its own work, and does not wait for the pool.
-    if _read(step + STEP_TASKS) and not _swap(pool + IS_BUSY, 1):
+    if _read(step + STEP_THREADS) > 1 and not _swap(pool + IS_BUSY, 1):
         _share(pool, step, slots, scratch)
         _write(pool + IS_BUSY, 0)
     else:
@@ -263,17 +262,17 @@ def work(pool: int, thread: int) -> int:
     """A worker's loop. Returns -1 once the pool is closed, or a CPU it shares with the caller."""
     record = pool + FIRST_THREAD + LINE * thread
     while True:
-        epoch = _read(pool + EPOCH)
+        epoch = _read(record + EPOCH)
         if _read(pool + IS_CLOSED):
             return -1
         _take_tasks(pool, thread, _read(record + SCRATCH))
         spins = 0
-        while _read(pool + EPOCH) == epoch and spins < _SPINS_BEFORE_SLEEP:
+        while _read(record + EPOCH) == epoch and spins < _SPINS_BEFORE_SLEEP:
             spins = _spin(pool, spins)
-        if _read(pool + EPOCH) == epoch:
+        if _read(record + EPOCH) == epoch:
             _swap(record + IS_ASLEEP, 1)
             # A caller that has already cleared the flag releases the lock, so it must be taken.
-            if _read(pool + EPOCH) == epoch or not _swap(record + IS_ASLEEP, 0):
+            if _read(record + EPOCH) == epoch or not _swap(record + IS_ASLEEP, 0):
                 _acquire(_read(record + LOCK))
             cpu = _ask_system(pool + GET_CPU)
             if cpu >= 0 and cpu == _read(pool + CALLER_CPU):

@@ -113,7 +113,7 @@ def _cycles(
     length = 1 if axis is None else kernel.shape[axis]
     vectors_per_element = ceil_divide(length, vector) / length
     shares_row = axis is not None and axis >= outer_rank
-    total = kernel.size / length * _CYCLES_PER_ROW
+    total = (kernel.size if shares_row else rows) / length * _CYCLES_PER_ROW
     for instruction, axes in zip(listing, varying, strict=True):
         each = max(instruction.cost, 1) / 2
         if instruction.op in _ACCESSES:
@@ -147,7 +147,7 @@ def _sweep(kernel: Kernel, listing: Listing, axis: int, vector: int, machine: Ma
     vectors = 4 if work <= COSTLY else 2 if work <= 8 * COSTLY else 1
     if kernel.size >= _ELEMENTS_WORTH_COMPILING_FOR and not kernel.inner:
         vectors = max(vectors, machine.vector_registers // 8)
-    widest = vector * (1 if numbers_of(listing, Opcode.RUNNING_FOLD) else vectors)
+    widest = vector * (min(vectors, 2) if numbers_of(listing, Opcode.RUNNING_FOLD) else vectors)
     if size >= widest:
         # The first axis is most often a batch, whose next size should not need new code.
         return Sweep(axis, vector, widest, has_tail=axis == 0 or size % widest != 0)

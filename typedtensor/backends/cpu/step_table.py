@@ -1,5 +1,6 @@
 """Writes a plan as the table of words that the executor runs."""
 
+import math
 from collections.abc import Sequence
 from functools import singledispatchmethod
 
@@ -20,7 +21,7 @@ from typedtensor.compiler.rounding import aligned
 from typedtensor.compiler.steps import Branch, Host, Loop, Repeat, Step, every_step
 from typedtensor.ir.elementwise import Guard
 
-_CYCLES_WORTH_SHARING = 12_000
+_CYCLES_WORTH_TWO_THREADS = 6000
 _CYCLES_PER_TASK = 50_000
 _MOST_TASKS_PER_THREAD = 8
 """More tasks let a thread that was held up pass more of its work on."""
@@ -63,13 +64,12 @@ class StepTable:
         assert launch.scratch_bytes <= SCRATCH_BYTES, launch
         self.scratch_bytes = max(self.scratch_bytes, launch.scratch_bytes)
         words = [word for item in launch.words.items for word in self._argument(item)]
-        code, tasks = kernel_address(launch.template), _tasks_per_thread(launch)
         return _step(
             executor.KERNEL,
             self._number(kernel),
-            code,
+            kernel_address(launch.template),
             launch.units,
-            tasks,
+            *_sharing(launch),
             1 + launch.cycles,
             *words,
         )
@@ -144,10 +144,12 @@ def _step(kind: int, *operands: int) -> list[int]:
 _JUMP_WORDS = len(_step(executor.JUMP))
 
 
-def _tasks_per_thread(launch: Launch) -> int:
-    """Into how many pieces each thread's share is cut, or 0 if the caller does it all."""
-    if POOL.threads == 1 or launch.units == 1 or launch.cycles < _CYCLES_WORTH_SHARING:
-        return 0
-    POOL.start()
+def _sharing(launch: Launch) -> tuple[int, int]:
+    """How many threads take part, and into how many tasks the share of each is cut."""
+    # Each thread adds to the cost of a launch, and gains less than the one before it.
+    worth = math.isqrt(4 * launch.cycles // _CYCLES_WORTH_TWO_THREADS)
+    threads = max(1, min(POOL.threads, launch.units, worth))
+    if threads > 1:
+        POOL.start()
     pieces = min(launch.units // launch.grain, launch.cycles // _CYCLES_PER_TASK)
-    return max(1, min(pieces // POOL.threads, _MOST_TASKS_PER_THREAD))
+    return threads, max(1, min(pieces // threads, _MOST_TASKS_PER_THREAD))

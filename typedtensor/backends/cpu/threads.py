@@ -7,11 +7,13 @@ import sys
 import threading
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from typedtensor.backends.cpu import executor
 from typedtensor.backends.cpu.executor import LINE
 from typedtensor.backends.cpu.function import SCRATCH_BYTES
 from typedtensor.backends.cpu.memory import size_class
+from typedtensor.compiler.rounding import ceil_divide
 
 _VARIABLE = "TYPEDTENSOR_NUM_THREADS"
 
@@ -24,10 +26,20 @@ _acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
 def _thread_count() -> int:
     setting = os.environ.get(_VARIABLE)
     if not setting:
-        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return _usable_cores()
     if not setting.isdecimal() or int(setting) < 1:
         raise ValueError(f"{_VARIABLE} must be a positive whole number, not {setting!r}")
     return int(setting)
+
+
+def _usable_cores(limit_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """A container may show all of its host's cores, and yet be allowed the time of only a few."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError):
+        quota, period = limit_file.read_text().split()
+        if quota != "max":
+            return min(cores, ceil_divide(int(quota), int(period)))
+    return cores
 
 
 class ThreadPool:
@@ -62,7 +74,6 @@ class ThreadPool:
     def _reset(self) -> None:
         self._starting = threading.Lock()
         ctypes.memset(self.address, 0, self._nbytes)
-        self._set(executor.THREADS, self.threads)
         if sys.platform == "linux":
             for entry, name in (executor.GET_CPU, "sched_getcpu"), (executor.YIELD, "sched_yield"):
                 self._set(entry, ctypes.cast(ctypes.CDLL(None)[name], ctypes.c_void_p).value or 0)
@@ -88,7 +99,7 @@ class ThreadPool:
         # Workers must be gone before the interpreter frees the memory that they watch.
         if self._workers:
             self._set(executor.IS_CLOSED, 1)
-            executor.wake_workers(self.address)
+            executor.wake_workers(self.address, self.threads)
             for worker in self._workers:
                 worker.join()
 

@@ -14,12 +14,16 @@ from typedtensor.compiler.kernel import Kernel
 from typedtensor.compiler.rounding import ceil_divide
 from typedtensor.shapes.dtypes import Float64
 
-_TILE_ROWS = _TILE_COLUMNS = 128
+_TILE_ROWS = 16
+_TILE_COLUMNS = 512
+_PITCH = _TILE_COLUMNS + 16
+"""Of a turned tile. Rows a power of two apart would compete for a few cache sets."""
+
 _MOST_LANES = 16
 _SHORTEST_SIDE = 5
 """Below this, the strides are short enough for plain loops."""
 
-_BYTES_PER_TURNED_TILE = _TILE_ROWS * _TILE_COLUMNS * Float64.itemsize
+_BYTES_PER_TURNED_TILE = _TILE_ROWS * _PITCH * Float64.itemsize
 _MOST_TURNED = SCRATCH_BYTES // _BYTES_PER_TURNED_TILE
 
 
@@ -64,14 +68,14 @@ class TiledMap:
                 for load, copy in copies.items():
                     square = load_square(scope, load, along, column_axis, left + j)
                     for k, vector in enumerate(square):
-                        (copy + ((i + k) * _TILE_COLUMNS + j)).store(vector)
+                        (copy + ((i + k) * _PITCH + j)).store(vector)
             with function.loop(0, height) as i:
                 row = scope.at({self.row_axis: top + i})
                 row.hoist(stores)
                 with function.loop(0, width, self.lanes) as j:
                     inner = row.across(lanes_from(column_axis, left + j, columns))
                     for load, copy in copies.items():
-                        inner.values[load] = (copy + (i * _TILE_COLUMNS + j)).load(self.lanes)
+                        inner.values[load] = (copy + (i * _PITCH + j)).load(self.lanes)
                     inner.evaluate(*stores)
 
 
