@@ -35,6 +35,7 @@ RULES = Rules()
 
 _SMALLEST_PADDED_IN_PLACE = 1 << 14
 _FEWEST_LANES = 8
+_FEWEST_INDICES_CHECKED_APART = 1 << 12
 
 
 def _constant(value: int, dtype: type[DType]) -> Expr:
@@ -184,6 +185,10 @@ def _lower_gather(lowering: Lowering, gather: Gather, node: Node) -> Expr:
 @RULES.add(Scatter)
 def _lower_scatter(lowering: Lowering, scatter: Scatter, node: Node) -> Expr:
     x, updates, *indices = node.operands
+    for index in indices:
+        # The updates take turns on one thread. Their indices can be checked in vectors, on all.
+        if index.spec.size >= _FEWEST_INDICES_CHECKED_APART:
+            lowering.stored(index)
     result = lowering.copied_for_update(x, [updates, *indices])
     view, shift = _indexed(lowering, result.view, indices, updates.shape)
     target = Store(result.buffer, view, is_update=True, combine=scatter.combine)

@@ -40,6 +40,7 @@ class TiledMap:
     def emit(self, function: Function) -> None:
         root = Scope(function, self.listing, self.rank)
         stores = numbers_of(self.listing, Opcode.STORE)
+        straight = sorted({*numbers_of(self.listing, Opcode.LOAD), *stores} - {*self.turned})
         root.hoist(stores)
         column_axis = self.rank - 1
         rows, columns = root.word(self.row_axis), root.word(column_axis)
@@ -56,6 +57,11 @@ class TiledMap:
         def lanes_from(axis: int, start: Value, size: Value) -> Lanes:
             return Lanes(axis, start, self.lanes, first_lanes(function, size - start, self.lanes))
 
+        def prefetch_below(scope: Scope, access: int, row: Value, column: Value) -> None:
+            """No access runs far enough in one order for the hardware to foresee the next tile."""
+            below = scope.at({self.row_axis: row + _TILE_ROWS, column_axis: column})
+            below.pointer(access).prefetch()
+
         with positions(function, [*map(root.word, others), *counts]) as coordinates:
             scope = root.at(dict(zip(others, coordinates, strict=False)))
             left, top = coordinates[-2] * _TILE_COLUMNS, coordinates[-1] * _TILE_ROWS
@@ -66,6 +72,8 @@ class TiledMap:
             ):
                 along = lanes_from(self.row_axis, top + i, rows)
                 for load, copy in copies.items():
+                    for k in range(self.lanes):
+                        prefetch_below(scope, load, top + i, left + j + k)
                     square = load_square(scope, load, along, column_axis, left + j)
                     for k, vector in enumerate(square):
                         (copy + ((i + k) * _PITCH + j)).store(vector)
@@ -77,6 +85,8 @@ class TiledMap:
                     for load, copy in copies.items():
                         inner.values[load] = (copy + (i * _PITCH + j)).load(self.lanes)
                     inner.evaluate(*stores)
+                    for access in straight:
+                        prefetch_below(scope, access, top + i, left + j)
 
 
 def schedule_tiles(kernel: Kernel, listing: Listing, words: Words, vector: int) -> Launch | None:
