@@ -1,6 +1,6 @@
 """Scalars and vectors in LLVM IR, with Python's operators to compute on them.
 
-The IR is written as text, which takes a fraction of the time that llvmlite's objects do.
+The IR is written as text, which takes less than half the time that llvmlite's IR builder does.
 """
 
 from __future__ import annotations
