@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -145,7 +146,7 @@ class _Call(NamedTuple):
 _is_tracing_rule = ContextVar("is_tracing_rule", default=False)
 
 
-class _Custom:
+class _Custom(ABC):
     """What `custom_vjp` and `custom_jvp` share: tracing a call, together with its rule."""
 
     kind: str
@@ -208,10 +209,10 @@ class _Custom:
         finally:
             _is_tracing_rule.reset(token)
 
+    @abstractmethod
     def apply_rule(
         self, call: _Call, primals: list[Tensor], tangents: list[Tensor]
-    ) -> list[Tensor]:
-        raise NotImplementedError
+    ) -> list[Tensor]: ...
 
     def pair(self, role: str, form: str, value: object) -> Sequence[Any]:
         if not isinstance(value, tuple | list) or len(value) != 2:

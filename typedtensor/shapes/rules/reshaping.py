@@ -218,13 +218,16 @@ def _moves(factor: Polynomial, source: list[Dim], target: list[Dim]) -> bool:
         for name in symbols_in(from_atom(atom))
     }
     sides = ((source[:old_at], target[:new_at]), (source[old_at + 1 :], target[new_at + 1 :]))
-    if old_slack == 1 and new_slack == 1 and _passes_unknown(*sides):
+    # A size that is not known may be the factor's own, and then the two can change places.
+    may_be_unchanged = source.count(UNKNOWN) == 1 and Counter(source) == Counter(target)
+    is_whole = old_slack == 1 and new_slack == 1
+    if is_whole and not may_be_unchanged and _passes_unknown(*sides):
         return True
     for old_side, new_side in sides:
         a, b = product(old_side), product(new_side)
         if not is_known(a) or not is_known(b) or a == 0 or b == 0:
             continue
-        if old_slack == 1 and new_slack == 1:
+        if is_whole:
             return not equal_if_exact(a, b)
         if not _may_divide(a, b * new_slack, divided) or not _may_divide(b, a * old_slack, divided):
             return True
