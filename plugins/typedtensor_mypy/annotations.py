@@ -2,8 +2,9 @@
 
 from mypy.nodes import SymbolNode, TypeAlias, TypeInfo
 from mypy.plugin import AnalyzeTypeContext
+from mypy.semanal_shared import has_placeholder
 from mypy.typeanal import TypeAnalyser, instantiate_type_alias
-from mypy.types import PlaceholderType, TupleType, Type, TypeVarType, UnboundType, get_proper_type
+from mypy.types import TupleType, Type, TypeVarType, UnboundType, get_proper_type
 
 from typedtensor_mypy import jaxtyping_annotations, names
 from typedtensor_mypy.queries import (
@@ -14,7 +15,6 @@ from typedtensor_mypy.queries import (
     has_formula,
     is_named,
     is_tensor,
-    walk,
 )
 from typedtensor_mypy.translation import NotReady, Translator, is_any, to_dim
 
@@ -33,7 +33,8 @@ def analyze_arithmetic(types: Translator, name: str, ctx: AnalyzeTypeContext) ->
         return _refuse(ctx, f"{name} takes {'one dim' if count == 1 else 'two dims'}")
     operands = analyser.anal_array(ctx.type.args)
     for operand in operands:
-        if isinstance(operand, PlaceholderType):
+        # It will be read again. Until then it must not be remembered, even as a variable's bound.
+        if has_placeholder(operand):
             return operand
         if not is_any(operand) and not _may_be_dim(operand):
             return _refuse(ctx, f"{name} takes dims, such as Literal[3] or a TypeVar bound to int")
@@ -110,7 +111,7 @@ def analyze_expansion(types: Translator, node: SymbolNode, ctx: AnalyzeTypeConte
         expanded = analyser.analyze_type_with_type_info(
             node, written.args, written, written.empty_tuple_index
         )
-    if any(isinstance(part, PlaceholderType) for part in walk(expanded)):
+    if has_placeholder(expanded):
         return expanded
     return jaxtyping_annotations.settle_names(types, types.normalize(expanded), ctx)
 
